@@ -1,0 +1,108 @@
+"""The numbers that models work on: many series in one array. A single series is a batch of one."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data.ragged import Ragged, offsets_of, positions
+
+if TYPE_CHECKING:
+    from lagwise.data.calendar import Calendar
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Series i is values[offsets[i]:offsets[i + 1]], one slot for each period, NaN where a value is missing.
+
+    Arrays are C-contiguous, writable, and float64 or int64, because any other kind compiles each kernel again.
+    Nothing changes them in place.
+    """
+
+    values: Floats
+    offsets: Ints
+    regressors: Floats  # (len(values), len(regressor_names))
+    regressor_names: tuple[str, ...]
+    starts: Ints  # the calendar step of each series' first slot
+    seasons: Ints  # each series' main season; 0 until it is known
+    calendar: "Calendar | None" = None  # None when the series came without a time axis
+
+    @classmethod
+    def of(cls, series: Ragged, season: int = 0) -> Self:
+        """Bare series, with no dates or regressors."""
+        count, no_regressors = len(series), np.empty((len(series.values), 0))
+        return cls(series.values, series.offsets, no_regressors, (), np.zeros(count, np.int64), np.full(count, season))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def series(self, index: int) -> Floats:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def ends(self) -> Ints:
+        """The calendar step that follows each series' last slot: its first forecast."""
+        return self.starts + self.lengths
+
+    def count(self, flags: Bools) -> Ints:
+        """How many slots of each series are flagged."""
+        return np.diff(np.searchsorted(np.flatnonzero(flags), self.offsets))
+
+    @property
+    def observed(self) -> Ints:
+        """How many values each series has."""
+        missing = np.isnan(self.values)
+        return self.lengths - self.count(missing) if missing.any() else self.lengths
+
+    def reduce(self, operation: np.ufunc, values: Any = None) -> Floats:
+        """Reduce each series (none empty), or an array aligned with them. np.fmin and np.fmax skip gaps."""
+        return operation.reduceat(self.values if values is None else values, self.offsets[:-1])
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
+    def without_regressors(self) -> Self:
+        return replace(self, regressors=np.empty((len(self.values), 0)), regressor_names=())
+
+    def take(self, series: Ints) -> Self:
+        return self.windows(series, np.zeros(len(series), np.int64), self.lengths[series])
+
+    def windows(self, series: Ints, skip: Ints, lengths: Ints) -> Self:
+        """For each entry of `series`, the `lengths` slots after its first `skip`. A series may appear many times."""
+        rows = positions(self.offsets[series] + skip, lengths)
+        return replace(
+            self,
+            values=self.values[rows],
+            offsets=offsets_of(lengths),
+            regressors=self.regressors[rows],
+            starts=self.starts[series] + skip,
+            seasons=self.seasons[series],
+        )
+
+    def leading_gaps(self) -> Ints:
+        """How many slots come before each series' first value."""
+        present = np.append(np.flatnonzero(~np.isnan(self.values)), len(self.values))
+        return np.minimum(present[np.searchsorted(present, self.offsets[:-1])] - self.offsets[:-1], self.lengths)
+
+
+@dataclass(frozen=True, slots=True)
+class Future:
+    """What is known of the periods to forecast."""
+
+    regressors: Floats  # (series, horizon, regressors), C-contiguous
+
+    @classmethod
+    def blank(cls, series: int, horizon: int) -> Self:
+        return cls(np.empty((series, horizon, 0)))
+
+    @property
+    def horizon(self) -> int:
+        return self.regressors.shape[1]
+
+    def take(self, series: Ints) -> "Future":
+        return Future(self.regressors[series])

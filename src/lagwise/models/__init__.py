@@ -1,0 +1,1 @@
+"""A module per family: an immutable spec and the fit that it returns."""

@@ -1,0 +1,217 @@
+"""What every model is: an immutable spec that estimates, predicts and replays a batch of series.
+
+A fit is only (model, estimates, series). States are recomputed by one pass over the series, so an update, a
+backtest without refits and a loaded file are all the same estimates with other data.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.batch import Batch, Future
+from lagwise.data.ragged import positions
+from lagwise.data.series import as_batch
+from lagwise.errors import MAX_SEASON, InputError, whole_number
+from lagwise.models.distributions import Distribution, Patchwork
+from lagwise.models.estimates import Estimates, texts
+from lagwise.models.fit import Fit
+
+Refusals = dict[int, str]  # series -> the cause and the cure
+
+
+class Replay(NamedTuple):
+    """One-step results, aligned with the batch's values and NaN where undefined."""
+
+    fitted: Floats
+    innovations: Floats  # the errors that the model takes to be white noise
+
+
+@dataclass(frozen=True, repr=False)
+class Model(ABC):
+    """Subclasses are `@dataclass(frozen=True, repr=False)` and write the methods that start with an underscore.
+
+    Those see only series that start with a value, hold nothing infinite and passed `_refuse`. If the spec has a
+    `season` field, `batch.seasons` is settled for them.
+    """
+
+    joint: ClassVar[bool] = False  # learns from all series together, so a panel is never split
+
+    @property
+    def takes_regressors(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _estimate(self, batch: Batch) -> Estimates: ...
+
+    @abstractmethod
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        """Forecast from the end of `batch`, which may be longer or shorter than the one estimated on."""
+
+    @abstractmethod
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay: ...
+
+    def _refuse(self, batch: Batch) -> Refusals:
+        """The series that this model cannot take."""
+        return {}
+
+    def _check(self) -> None:  # noqa: B027
+        """Raise InputError for impossible settings."""
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> Fit:
+        """The fit of one series. A family returns its own subclass of Fit."""
+        return Fit(self, estimates, batch, index)
+
+    def fit(self, y: Any, X: Any = None) -> Fit:
+        """Fit one series: a list, array or Series, with NaN or None where a value is missing. X holds regressors."""
+        batch = as_batch(y, X)
+        estimates = self.estimate(batch)
+        if estimates.failed[0]:
+            raise InputError(estimates.notes[0])
+        return self.view(estimates, batch)
+
+    def estimate(self, batch: Batch) -> Estimates:
+        """Fit every series. One that cannot be fitted is marked as failed, with the reason in its note."""
+        if batch.regressor_names and not self.takes_regressors:
+            raise InputError(
+                f"{self!r} cannot use the regressors {', '.join(batch.regressor_names)}. "
+                "Leave them out, or choose a model that takes regressors, such as AutoARIMA()."
+            )
+        batch, kept, refusals = self.screen(batch)
+        estimates = self._estimate(batch) if len(kept) else Estimates.none(0)
+        estimates = replace(estimates, seasons=batch.seasons)
+        if not refusals:
+            return estimates
+        count = len(kept) + len(refusals)
+        notes = texts(count)
+        notes[list(refusals)] = list(refusals.values())
+        return estimates.spread(kept, count).noting(notes)
+
+    def predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        """Forecast every series from its last slot; failed ones get NaN."""
+        if not estimates.failed.any():
+            return self._predict(estimates, _prepared(batch, estimates), future)
+        kept = np.flatnonzero(~estimates.failed)
+        patches = [(kept, self.predict(estimates.take(kept), batch.take(kept), future.take(kept)))] if len(kept) else []
+        return Patchwork(len(batch), future.horizon, patches)
+
+    def replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        """Predict each slot from those before it, at the estimated parameters."""
+        result = Replay(np.full(len(batch.values), np.nan), np.full(len(batch.values), np.nan))
+        kept = np.flatnonzero(~estimates.failed)
+        if len(kept):
+            estimates = estimates.take(kept)
+            prepared = _prepared(batch.take(kept), estimates)
+            rows = positions(batch.offsets[kept + 1] - prepared.lengths, prepared.lengths)
+            result.fitted[rows], result.innovations[rows] = self._replay(estimates, prepared)
+        return result
+
+    def screen(self, batch: Batch) -> tuple[Batch, Ints, Refusals]:
+        """The series that the model can take, ready for it; their places in `batch`; and why it refuses the others."""
+        kept, refusals = np.arange(len(batch)), Refusals()
+        for step, refuse in ((_trimmed, _unusable), (self._with_seasons, self._refuse)):
+            if not len(kept):
+                break
+            batch = step(batch)
+            if refused := refuse(batch):
+                refusals |= {int(kept[index]): reason for index, reason in refused.items()}
+                remaining = np.setdiff1d(np.arange(len(batch)), list(refused))
+                batch, kept = batch.take(remaining), kept[remaining]
+        return batch, kept, refusals
+
+    @property
+    def seasonal_cycles(self) -> tuple[float, ...]:
+        """The seasons that this spec was given; empty if it leaves them to the data."""
+        season: Any = getattr(self, "season", None)
+        return () if season is None else season if isinstance(season, tuple) else (season,)
+
+    @property
+    def needs_season(self) -> bool:
+        return hasattr(self, "season")
+
+    def _with_seasons(self, batch: Batch) -> Batch:
+        if self.seasonal_cycles:
+            return replace(batch, seasons=np.full(len(batch), round(min(self.seasonal_cycles))))
+        if not self.needs_season or batch.seasons.all():
+            return batch
+        from lagwise.kernels.season import find_seasons
+
+        found = find_seasons(batch.values, batch.offsets)
+        return replace(batch, seasons=np.where(batch.seasons > 0, batch.seasons, found))
+
+    def _check_season(self) -> None:
+        """Most models take one whole season; those that take several or fractional ones override this."""
+        if self.seasonal_cycles:
+            whole_number("season", getattr(self, "season", None), 1, MAX_SEASON)
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            object.__setattr__(self, field.name, _frozen(getattr(self, field.name)))
+        self._check_season()
+        self._check()
+
+    def __repr__(self) -> str:
+        """The call that makes this spec, without its defaults."""
+        settings = ((field, getattr(self, field.name)) for field in fields(self))
+        shown = (
+            f"{field.name}={value!r}" for field, value in settings if field.default is MISSING or value != field.default
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def too_short(model: Model, batch: Batch, needed: int | Ints, cure: str = "use Naive(), which needs one") -> Refusals:
+    observed = batch.observed
+    short = np.flatnonzero(observed < needed)
+    return {
+        int(i): f"{model!r} needs at least {needed[i] if isinstance(needed, np.ndarray) else needed} values, "
+        f"but the series has {observed[i]}. Supply more history, or {cure}."
+        for i in short
+    }
+
+
+def not_positive(what: str, batch: Batch, cure: str) -> Refusals:
+    least = batch.reduce(np.fmin)
+    return {
+        int(i): f"{what} needs values above zero, but the series goes down to {least[i]:g}. {cure}."
+        for i in np.flatnonzero(least <= 0)
+    }
+
+
+def _frozen(value: Any) -> Any:
+    """Lists, arrays and dicts as tuples of plain values, so that a spec can be hashed and written out."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _frozen(value.tolist())
+    if isinstance(value, dict):
+        return _frozen(list(value.items()))
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple | range) else value
+
+
+def _trimmed(batch: Batch) -> Batch:
+    """Treat a value whose regressors are unknown as missing, and drop the slots before each series' first value."""
+    if batch.regressor_names and (unknown := np.isnan(batch.regressors).any(axis=1)).any():
+        batch = batch.with_values(np.where(unknown, np.nan, batch.values))
+    if not np.isnan(batch.values).any() or not (skip := batch.leading_gaps()).any():
+        return batch
+    return batch.windows(np.arange(len(batch)), skip, batch.lengths - skip)
+
+
+def _prepared(batch: Batch, estimates: Estimates) -> Batch:
+    return replace(_trimmed(batch), seasons=estimates.seasons)
+
+
+def _unusable(batch: Batch) -> Refusals:
+    refusals = Refusals()
+    if not batch.lengths.all():
+        reason = "The series has no values: it is empty, or all of it is missing. Supply at least one number."
+        refusals = dict.fromkeys(np.flatnonzero(batch.lengths == 0).tolist(), reason)
+    for what, infinite in (("series has", np.isinf(batch.values)), ("regressors have", np.isinf(batch.regressors))):
+        if infinite.any():
+            counts = batch.count(infinite.reshape(len(batch.values), -1).any(axis=1))
+            for i in np.flatnonzero(counts).tolist():
+                refusals[i] = (
+                    f"The {what} {counts[i]} infinite value{'s' * int(counts[i] > 1)}. "
+                    "Put finite numbers there, or leave the places blank to mark them as missing."
+                )
+    return refusals

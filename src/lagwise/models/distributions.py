@@ -1,0 +1,145 @@
+"""Forecast distributions for a batch of series."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+
+QUANTILE_PATHS = 2000
+_VALUES_AT_ONCE = 4_000_000
+
+
+def normal_quantiles(probabilities: Sequence[float]) -> Floats:
+    return np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
+
+
+def shocks(paths: int, horizon: int, seed: int) -> Floats:
+    """Standard normal draws, (paths, horizon). All series share them, so none depends on its place in a batch."""
+    return np.ascontiguousarray(np.random.default_rng(seed).standard_normal((horizon, paths)).T)
+
+
+class Distribution(ABC):
+    point: Floats  # (series, horizon)
+
+    @abstractmethod
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        """(probabilities, series, horizon)"""
+
+    @abstractmethod
+    def sample(self, paths: int, seed: int) -> Floats:
+        """(series, paths, horizon)"""
+
+
+@dataclass
+class Bell(Distribution):
+    """Normal limits around the point, or Student-t ones given each series' degrees of freedom.
+
+    Sample paths have exactly these margins. `weights[i, j]`, the effect of an error j steps later, ties their steps
+    together; without weights each step adds independent variance, as in a random walk.
+    """
+
+    point: Floats
+    scale: Floats
+    weights: Floats | None = None
+    freedom: Floats | None = None
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        if self.freedom is None:
+            return self.point + normal_quantiles(probabilities)[:, None, None] * self.scale
+        from scipy.special import stdtrit
+
+        return self.point + stdtrit(self.freedom, np.array(probabilities)[:, None])[:, :, None] * self.scale
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        scores = correlated_scores(self.scale, self.weights, paths, seed)
+        if self.freedom is not None:
+            from scipy.special import ndtr, stdtrit
+
+            scores = stdtrit(self.freedom[:, None, None], ndtr(scores))
+        return self.point[:, None] + self.scale[:, None] * scores
+
+
+def correlated_scores(scale: Floats, weights: Floats | None, paths: int, seed: int) -> Floats:
+    """Paths of standard normal scores, (series, paths, horizon), correlated in time as `Bell` describes."""
+    horizon = scale.shape[1]
+    draws = shocks(paths, horizon, seed)
+    if weights is None:
+        variance = np.maximum.accumulate((scale / np.maximum(scale.max(axis=1, keepdims=True), 1e-300)) ** 2, axis=1)
+        variance += 1e-12 * np.arange(1, horizon + 1)
+        errors = np.cumsum(np.sqrt(np.diff(variance, prepend=0.0))[:, None] * draws, axis=2)
+    else:
+        variance = np.cumsum(weights**2, axis=1)
+        spectrum = np.fft.rfft(weights, 2 * horizon)[:, None] * np.fft.rfft(draws, 2 * horizon)
+        errors = np.fft.irfft(spectrum)[:, :, :horizon]
+    return errors / np.sqrt(variance)[:, None]
+
+
+@dataclass
+class Simulated(Distribution):
+    """Known through its sample paths. `draw(series, paths, seed)` gives those of the listed series."""
+
+    point: Floats
+    draw: Callable[[Ints, int, int], Floats]
+    paths: int = QUANTILE_PATHS
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        count, horizon = self.point.shape
+        result = np.empty((len(probabilities), count, horizon))
+        paths = min(self.paths, max(200, _VALUES_AT_ONCE // horizon))
+        ranks = np.array(probabilities) * (paths - 1)
+        below, share = ranks.astype(np.int64), ranks % 1
+        at_once = max(1, _VALUES_AT_ONCE // (paths * horizon))
+        for first in range(0, count if probabilities else 0, at_once):
+            series = np.arange(first, min(first + at_once, count))
+            ordered = np.ascontiguousarray(self.draw(series, paths, 0).transpose(0, 2, 1))
+            ordered.sort()
+            between = ordered[:, :, below] + share * (ordered[:, :, below + 1] - ordered[:, :, below])
+            result[:, series] = between.transpose(2, 0, 1)
+        # A skewed sample must not leave the point outside its own limits.
+        sides = np.array(probabilities)[:, None, None]
+        result = np.where(sides <= 0.25, np.minimum(result, self.point), result)
+        return np.where(sides >= 0.75, np.maximum(result, self.point), result)
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        return self.draw(np.arange(len(self.point)), paths, seed)
+
+
+@dataclass
+class Mapped(Distribution):
+    """Another distribution under a rising function, which takes and returns arrays shaped (..., series, horizon)."""
+
+    point: Floats
+    inner: Distribution
+    function: Callable[[Floats], Floats]
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        return self.function(self.inner.quantiles(probabilities))
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        return self.function(self.inner.sample(paths, seed).transpose(1, 0, 2)).transpose(1, 0, 2)
+
+
+class Patchwork(Distribution):
+    """Different distributions for different series of one batch, and NaN for any series left out."""
+
+    def __init__(self, count: int, horizon: int, patches: Sequence[tuple[Ints, Distribution]]) -> None:
+        self.patches = patches
+        self.point = np.full((count, horizon), np.nan)
+        for series, patch in patches:
+            self.point[series] = patch.point
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        result = np.full((len(probabilities), *self.point.shape), np.nan)
+        for series, patch in self.patches:
+            result[:, series] = patch.quantiles(probabilities)
+        return result
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        result = np.full((len(self.point), paths, self.point.shape[1]), np.nan)
+        for series, patch in self.patches:
+            result[series] = patch.sample(paths, seed)
+        return result

@@ -1,0 +1,90 @@
+"""The forecast of one series."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.errors import InputError, whole_number
+from lagwise.models.distributions import Distribution
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from lagwise.models.fit import Fit
+
+DEFAULT_LEVELS = (80, 95)
+MAX_SAMPLE_VALUES = 200_000_000
+
+
+def as_levels(levels: float | Iterable[float] | None) -> tuple[float, ...]:
+    """Interval levels in percent, checked and without repeats."""
+    given = () if levels is None else levels if isinstance(levels, Iterable) else (levels,)
+    checked = []
+    for level in given:
+        if not isinstance(level, Real) or not 0 < float(level) < 100:
+            raise InputError(f"A level is a percentage between 0 and 100, such as 95, but it is {level!r}.")
+        if level <= 1:
+            raise InputError(f"Levels are in percent: for a {level:.0%} interval write {level * 100:g}, not {level:g}.")
+        checked.append(float(level))
+    return tuple(dict.fromkeys(checked))
+
+
+def forecast_columns(distribution: Distribution, levels: Sequence[float]) -> dict[str, Floats]:
+    """forecast, lo_80, hi_80 and so on, each (series, horizon)."""
+    names = [f"{side}_{level:g}" for level in levels for side in ("lo", "hi")]
+    tails = [0.5 + sign * level / 200 for level in levels for sign in (-1, 1)]
+    return {"forecast": distribution.point} | (dict(zip(names, distribution.quantiles(tails))) if tails else {})
+
+
+class Forecast:
+    """A distribution for each period ahead."""
+
+    def __init__(self, fit: "Fit", distribution: Distribution) -> None:
+        self.fit, self.distribution = fit, distribution
+        self.point: Floats = distribution.point[fit.index].copy()
+
+    def interval(self, level: float = 95) -> tuple[Floats, Floats]:
+        """The lower and upper limits that hold the value `level` percent of the time."""
+        _, lower, upper = forecast_columns(self.distribution, as_levels([level])).values()
+        return lower[self.fit.index], upper[self.fit.index]
+
+    def quantile(self, probability: float) -> Floats:
+        if not isinstance(probability, Real) or not 0 < probability < 1:
+            raise InputError(f"A quantile lies between 0 and 1, such as 0.9, but it is {probability!r}.")
+        return self.distribution.quantiles([float(probability)])[0, self.fit.index]
+
+    def sample(self, paths: int = 1000, seed: int = 0) -> Floats:
+        """Possible futures, one a row: (paths, horizon)."""
+        paths = whole_number("paths", paths, 1, MAX_SAMPLE_VALUES // len(self.point))
+        return self.distribution.sample(paths, whole_number("seed", seed, 0))[self.fit.index]
+
+    def total(self, level: float = 95, *, paths: int = 10_000, seed: int = 0) -> tuple[float, float, float]:
+        """The sum over the horizon as (point, lower, upper). Summing the limits would overstate its spread."""
+        tail = 0.5 - as_levels([level])[0] / 200
+        lower, upper = np.quantile(self.sample(paths, seed).sum(axis=1), [tail, 1 - tail])
+        return float(self.point.sum()), float(lower), float(upper)
+
+    @property
+    def times(self) -> "pl.Series":
+        """The periods forecast: dates if the series had them, and otherwise positions that run on from it."""
+        import polars as pl
+
+        batch = self.fit.batch
+        steps = batch.ends[self.fit.index] + np.arange(len(self.point))
+        return (batch.calendar.times(steps) if batch.calendar else pl.Series(steps)).alias("ds")
+
+    def to_frame(self, levels: Iterable[float] = DEFAULT_LEVELS) -> "pl.DataFrame":
+        columns = forecast_columns(self.distribution, as_levels(levels))
+        return self.times.to_frame().with_columns(**{name: rows[self.fit.index] for name, rows in columns.items()})
+
+    def plot(self, ax: Any = None, *, levels: Iterable[float] = DEFAULT_LEVELS, actual: Any = None) -> Any:
+        """Draw the history, the forecast's fan and any held-out `actual` values, and return the matplotlib axes."""
+        from lagwise.report.plots import plot_forecast
+
+        return plot_forecast(self, ax, levels=levels, actual=actual)
+
+    def __repr__(self) -> str:
+        return f"Forecast of {self.fit.name}\n{self.to_frame()}"

@@ -1,0 +1,1 @@
+"""Correlograms, tests, decomposition, transforms, smoothers and metrics."""

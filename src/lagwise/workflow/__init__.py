@@ -1,0 +1,1 @@
+"""Work on whole panels: forecast, backtest, diagnose, update, store."""
