@@ -1,0 +1,92 @@
+"""A table of series, read and checked: its numbers, and what is needed to give results back in the user's terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lagwise.arrays import Ints, Texts
+from lagwise.data.batch import Batch
+from lagwise.data.calendar import Calendar
+from lagwise.data.wording import listed
+from lagwise.errors import InputError
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Series sorted by id."""
+
+    ids: pl.DataFrame  # a row for each series; no columns for a lone series
+    batch: Batch
+    notes: Texts  # a sentence, or "", for each series
+    time_name: str
+    value_name: str
+    found: str  # the line that says what was found
+    pandas: bool = False
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.batch.calendar or Calendar()
+
+    def name(self, index: int) -> str:
+        return series_name(self.ids, index) or self.value_name
+
+    def index(self, key: Any) -> int:
+        """The place of the series with this id, or this tuple of ids. A lone series goes by its value column."""
+        parts = key if isinstance(key, tuple) else (key,)
+        matches = np.full(len(self), len(parts) == self.ids.width or parts == (self.value_name,) * (not self.ids.width))
+        for column, part in zip(self.ids, parts):
+            matches &= (column.cast(pl.String) == str(part)).fill_null(part is None).to_numpy()
+        if not matches.any():
+            names = listed([self.name(i) for i in range(min(len(self), 5))], len(self))
+            shape = f" Give a tuple of ({', '.join(self.ids.columns)})." if self.ids.width > 1 else ""
+            raise UnknownSeriesError(f"There is no series {key!r}. The table has {names}.{shape}")
+        return int(matches.argmax())
+
+    def table(self, series: Ints, steps: Ints | None, columns: Mapping[str, Any]) -> pl.DataFrame:
+        """A row for each entry of `series`: its ids, its time, and `columns`, with NaN as null.
+
+        A result whose name the input has taken gets underscores added, as in forecast_.
+        """
+        parts = self.ids[series].get_columns() if self.ids.width else []
+        if steps is not None:
+            parts.append(self.calendar.times(steps).alias(self.time_name))
+        taken = {part.name for part in parts}
+        for name, column in columns.items():
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            parts.append(_column(name, column))
+        return pl.DataFrame(parts)
+
+    def deliver(self, frame: pl.DataFrame) -> Any:
+        """pandas in, pandas out; otherwise polars."""
+        if not self.pandas:
+            return frame
+        from lagwise.data.pandas_io import to_pandas
+
+        return to_pandas(frame)
+
+
+class UnknownSeriesError(InputError, KeyError):
+    """No series has this id."""
+
+    __str__ = InputError.__str__  # KeyError would put the message in quotes
+
+
+def series_name(ids: pl.DataFrame, index: int) -> str:
+    return " / ".join(map(str, ids.row(int(index)))) if ids.width else ""
+
+
+def _column(name: str, column: Any) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return (column.fill_nan(None) if column.dtype.is_float() else column).alias(name)
+    column = np.asarray(column).ravel()
+    if column.dtype == object:
+        return pl.Series(name, column.tolist()) if len(column) else pl.Series(name, [], pl.String)
+    return pl.Series(name, column, nan_to_null=True)

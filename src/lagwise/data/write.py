@@ -1,0 +1,139 @@
+"""Writing results: whole or not at all, never over an input, and safe to open in a spreadsheet."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from lagwise.data.wording import listed
+from lagwise.errors import InputError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+EXCEL_ROWS = 1_048_575  # below the header
+FORMULA = r"^[=+\-@\t\r]"  # what a spreadsheet would run
+_PLAIN_NUMBER = r"^[+\-]?[0-9.]*$"
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block ends without an error."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
+    try:
+        yield draft
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Close it if it is open elsewhere, or choose another place."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def check_target(
+    path: str | os.PathLike[str], inputs: Iterable[Any] = (), suffixes: tuple[str, ...] | None = TABLE_SUFFIXES
+) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written. `suffixes=None` allows any."""
+    target = Path(path).expanduser()
+    if suffixes and target.suffix.lower() not in suffixes:
+        raise InputError(
+            f"Cannot tell what kind of file {path} should be. End its name with one of {listed(suffixes)}."
+        )
+    folder = target.resolve().parent
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {folder} does not exist. Create it, or choose another.")
+    if not os.access(folder, os.W_OK) or (target.exists() and not (target.is_file() and os.access(target, os.W_OK))):
+        raise InputError(f"Cannot write {path}: it is read-only, or not a plain file. Choose another place.")
+    sources = (Path(source).expanduser() for source in inputs if isinstance(source, str | os.PathLike))
+    if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
+        raise InputError(f"Writing {path} would overwrite the input. Choose another name.")
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
+    """Write CSV, TSV, Parquet or xlsx, as the suffix says. Without a path, CSV goes to standard output."""
+    if path is None:
+        text = _as_text(frame).write_csv()
+        if stream := getattr(sys.stdout, "buffer", None):  # UTF-8, whatever the console's code page
+            sys.stdout.flush()
+            stream.write(text.encode())
+        else:
+            sys.stdout.write(text)
+        sys.stdout.flush()
+        return
+    check_target(path)
+    suffix = Path(path).suffix.lower()
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        if suffix == ".parquet":
+            frame.write_parquet(file)
+        elif suffix == ".xlsx":
+            _write_workbook(frame, file)
+        else:
+            frame = _as_text(frame)
+            frame.write_csv(file, separator="\t" if suffix == ".tsv" else ",", include_bom=not _is_ascii(frame))
+
+
+def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """ISO timestamps, and an apostrophe before any text that a spreadsheet would take for a formula."""
+    frame = frame.with_columns(cs.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
+    stamps = [_iso(column) for column in frame if column.dtype == pl.Datetime]
+    texts = [_defused(column) for column in frame if column.dtype == pl.String]
+    names = _defused(pl.Series(frame.columns, dtype=pl.String))
+    return frame.with_columns(*stamps, *texts).rename(dict(zip(frame.columns, names)))
+
+
+def _defused(texts: pl.Series) -> pl.Series:
+    risky = texts.str.contains(FORMULA)
+    if risky.any():
+        texts = ("'" + texts).zip_with(risky & ~texts.str.contains(_PLAIN_NUMBER), texts).alias(texts.name)
+    return texts.replace("", None)
+
+
+def _iso(times: pl.Series) -> pl.Series:
+    if times.dtype == pl.Date:
+        return times.dt.to_string()
+    return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(getattr(times.dtype, "time_zone", None)))
+
+
+def _is_ascii(frame: pl.DataFrame) -> bool:
+    """Excel reads anything else in the local code page, unless the file starts with a byte-order mark."""
+    texts = (column for column in frame if column.dtype == pl.String)
+    return "".join(frame.columns).isascii() and not any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts)
+
+
+def _write_workbook(frame: pl.DataFrame, file: Any) -> None:
+    import xlsxwriter
+
+    if frame.height > EXCEL_ROWS:
+        raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, but there are {frame.height:,}. Write .csv or .parquet.")
+    frame = frame.with_columns(_iso(column) if _beyond_excel(column) else column for column in frame)
+    settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    with xlsxwriter.Workbook(file, settings) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.add_write_handler(str, _write_text)
+        sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        for place, column in enumerate(frame):
+            shape = "yyyy-mm-dd" + " hh:mm:ss" * (column.dtype == pl.Datetime)
+            style = workbook.add_format({"num_format": shape}) if column.dtype.is_temporal() else None
+            sheet.write_column(1, place, column.to_list(), style)
+            sheet.set_column(place, place, 20 if column.dtype in (pl.String, pl.Datetime) else 12)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
+    """xlsxwriter would still take {=...} for an array formula."""
+    return sheet.write_string(row, column, text, style) if text else 0
+
+
+def _beyond_excel(column: pl.Series) -> bool:
+    """Excel's dates have no zones, and run from 1900 to 9999."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return False
+    return bool(getattr(column.dtype, "time_zone", None)) or not column.dt.year().is_between(1901, 9999).all()
