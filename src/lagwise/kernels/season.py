@@ -1,0 +1,148 @@
+"""Finding a series' season from its values.
+
+A candidate is judged by how much a fixed seasonal pattern improves an AR(2) for the detrended series. The
+autoregression absorbs wandering and irregular cycles, which fool a test on the autocorrelations.
+"""
+
+import math
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.kernels.centring import cycle_average, standardise
+from lagwise.kernels.compiler import inner_loop, kernel
+from lagwise.kernels.gaps import interpolate
+
+# Evidence is roughly -log(p). The calendar's seasons need little of it, and any other length needs much.
+CALENDAR = np.array([4, 7, 12, 24, 52, 48, 96, 144, 168, 288, 336, 365, 1440])
+CALENDAR_BAR = np.array([4.5, 6.0, 3.5, 6.0, 5.0, 9.0, 9.0, 9.0, 9.0, 9.0, 9.0, 6.0, 9.0])
+OTHER_BAR = 14.0
+LONGEST_OTHER = 400
+RECENT = 1200  # values that a candidate is judged on, or CYCLES of its cycles if that is more
+CYCLES = 6
+
+
+@inner_loop
+def _bar(season: int) -> float:
+    for k in range(CALENDAR.size):
+        if CALENDAR[k] == season:
+            return CALENDAR_BAR[k]
+    return OTHER_BAR
+
+
+@inner_loop
+def _unexplained(z: Floats, season: int, means: Floats) -> float:
+    """The innovation variance, times n, of a Yule-Walker AR(2) for z less its mean at each point of the season."""
+    n = z.size
+    for phase in range(season):
+        total, count = 0.0, 0
+        for t in range(phase, n, season):
+            total, count = total + z[t], count + 1
+        means[phase] = total / count
+    c0, c1, c2, back1, back2, phase = 1e-20 * n, 0.0, 0.0, 0.0, 0.0, 0
+    for t in range(n):
+        e = z[t] - means[phase]
+        c0, c1, c2 = c0 + e * e, c1 + e * back1, c2 + e * back2
+        back1, back2, phase = e, back1, (phase + 1 if phase + 1 < season else 0)
+    after_one = c0 - c1 * c1 / c0
+    partial = (c2 - c1 * c1 / c0) / after_one
+    return after_one * (1.0 - partial * partial)
+
+
+@inner_loop
+def _evidence(y: Floats, season: int, rival: int, work: Floats, means: Floats) -> float:
+    """For `season` against `rival`, which divides it: Chernoff's bound on the F test's -log(p)."""
+    n = min(y.size, max(RECENT, CYCLES * season))
+    if n < 2 * season or n < season + 4:
+        return 0.0
+    recent, z = y[y.size - n :], work[:n]
+    cycle_average(recent, season, z)
+    squares = 0.0
+    for t in range(n):
+        z[t] = recent[t] - z[t]
+        squares += z[t] * z[t]
+    if squares < 1e-18 * n:
+        return 0.0
+    left = _unexplained(z, season, means) / _unexplained(z, rival, means)
+    added, spare = 0.5 * (season - rival), 0.5 * max(n * (1.0 - 1.0 / season) - season - 1.0, 1.0)
+    by_chance = spare / (added + spare)
+    if not left < by_chance:
+        return 0.0
+    return added * math.log((1.0 - by_chance) / (1.0 - left)) + spare * math.log(by_chance / left)
+
+
+@inner_loop
+def _likeliest_other(y: Floats, distance: Floats) -> int:
+    """The lag at which the series comes back closest to itself, compared with how far it strays at shorter lags."""
+    n = min(y.size, RECENT)
+    z, longest = y[y.size - n :], min(n // 3, LONGEST_OTHER)
+    if longest < 2:
+        return 1
+    slope = (z[n - 1] + z[n - 2] - z[1] - z[0]) / (2 * n - 4)
+    for k in range(longest):
+        distance[k] = 0.0
+    for t in range(n - longest):
+        now, ahead = z[t], z[t + 1 :]
+        for k in range(longest):
+            change = ahead[k] - now - slope * (k + 1)
+            distance[k] += change * change
+    best, closest, farthest = 1, 1.0, distance[0]
+    for k in range(1, longest):
+        farthest = max(farthest, distance[k])
+        ratio = distance[k] / farthest
+        if ratio < closest * (1.0 if k < 1.5 * best else 0.7):  # a multiple has to be clearly better
+            best, closest = k + 1, ratio
+    return best
+
+
+@inner_loop
+def _find_season(y: Floats, work: Floats, means: Floats) -> int:
+    best, lead, none = 1, 0.0, np.int64(1)
+    other = _likeliest_other(y, work)
+    reach = 1 + other // 40
+    for k in range(CALENDAR.size + 2 * reach + 1):
+        season = CALENDAR[k] if k < CALENDAR.size else other + k - CALENDAR.size - reach
+        if season > 1 and (k < CALENDAR.size or _bar(season) == OTHER_BAR):
+            margin = _evidence(y, season, none, work, means) - _bar(season)
+            if margin > lead:
+                best, lead = season, margin
+    if best == 1:
+        return 1
+    # Candidates are detrended differently, so a season and its multiple are compared again on equal terms.
+    for part in range(2, best // 2 + 1):
+        if best % part == 0 and _evidence(y, best, part, work, means) < _bar(best) - _bar(part) + 3.0:
+            best = part
+            break
+    for k in range(5):
+        whole = CALENDAR[k]
+        if whole > best and whole % best == 0 and _evidence(y, whole, best, work, means) > _bar(whole) + 3.0:
+            best = whole
+    # Of a day and a week, or a week and a year, the main season is the shorter.
+    shorter = 7 if best == 365 else best // 7 if best % 7 == 0 and best >= 168 else 1
+    if shorter > 1 and _evidence(y, shorter, none, work, means) > _bar(shorter):
+        return shorter
+    return best
+
+
+@kernel
+def find_seasons(values: Floats, offsets: Ints) -> Ints:
+    """Each series' season, or 1 if it shows none. Gaps are allowed; only the recent part of a long series is read."""
+    seasons = np.empty(offsets.size - 1, np.int64)
+    most = min(CYCLES * CALENDAR[-1], values.size)
+    series, work, means = np.empty(most), np.empty(most), np.empty(most)
+    for i in range(seasons.size):
+        start, end = offsets[i], offsets[i + 1]
+        while end > start and values[end - 1] != values[end - 1]:
+            end -= 1
+        start = max(start, end - most)
+        while start < end and values[start] != values[start]:
+            start += 1
+        y, least = series[: end - start], np.inf
+        count = interpolate(values[start:end], y)
+        for t in range(y.size):
+            least = min(least, y[t])
+        if least > 0:  # a season that grows with the level is steady in logs
+            for t in range(y.size):
+                y[t] = math.log(y[t] / least)
+        seasons[i] = _find_season(y, work, means) if count >= 8 and standardise(y, y) > 1e-12 * (least > 0) else 1
+    return seasons
