@@ -15,7 +15,7 @@ from lagwise.kernels.gaps import interpolate
 
 # Evidence is roughly -log(p). The calendar's seasons need little of it, and any other length needs much.
 CALENDAR = np.array([4, 7, 12, 24, 52, 48, 96, 144, 168, 288, 336, 365, 1440])
-CALENDAR_BAR = np.array([4.5, 6.0, 3.5, 6.0, 5.0, 9.0, 9.0, 9.0, 9.0, 9.0, 9.0, 6.0, 9.0])
+CALENDAR_BAR = np.array([3.5, 6.0, 3.5, 6.0, 5.0, 9.0, 9.0, 9.0, 9.0, 9.0, 9.0, 6.0, 9.0])
 OTHER_BAR = 14.0
 LONGEST_OTHER = 400
 RECENT = 1200  # values that a candidate is judged on, or CYCLES of its cycles if that is more
@@ -31,22 +31,27 @@ def _bar(season: int) -> float:
 
 
 @inner_loop
-def _unexplained(z: Floats, season: int, means: Floats) -> float:
-    """The innovation variance, times n, of a Yule-Walker AR(2) for z less its mean at each point of the season."""
+def _unexplained(z: Floats, season: int, least_partial: float, means: Floats) -> float:
+    """The squared errors of an AR(2) for z less its mean at each point of the season."""
     n = z.size
     for phase in range(season):
         total, count = 0.0, 0
         for t in range(phase, n, season):
             total, count = total + z[t], count + 1
         means[phase] = total / count
-    c0, c1, c2, back1, back2, phase = 1e-20 * n, 0.0, 0.0, 0.0, 0.0, 0
-    for t in range(n):
+    first, second = z[0] - means[0], z[1] - means[1 % season]
+    c0, c1, c2, back1, back2, phase = 1e-20 * n, 0.0, 0.0, second, first, 2 % season
+    for t in range(2, n):
         e = z[t] - means[phase]
         c0, c1, c2 = c0 + e * e, c1 + e * back1, c2 + e * back2
         back1, back2, phase = e, back1, (phase + 1 if phase + 1 < season else 0)
-    after_one = c0 - c1 * c1 / c0
-    partial = (c2 - c1 * c1 / c0) / after_one
-    return after_one * (1.0 - partial * partial)
+    ridge = 1e-8 * c0  # an exact sine wave is an exact AR(2), but should count as a season
+    lag1 = c0 - back1 * back1 + second * second + ridge
+    lag2 = lag1 - back2 * back2 + first * first
+    cross = c1 - back1 * back2 + first * second
+    shared, own = c2 - c1 * cross / lag1, lag2 - cross * cross / lag1
+    partial = max(shared / own, least_partial)
+    return max(c0 - c1 * c1 / lag1 - partial * (2.0 * shared - partial * own), 0.0) + ridge
 
 
 @inner_loop
@@ -63,7 +68,8 @@ def _evidence(y: Floats, season: int, rival: int, work: Floats, means: Floats) -
         squares += z[t] * z[t]
     if squares < 1e-18 * n:
         return 0.0
-    left = _unexplained(z, season, means) / _unexplained(z, rival, means)
+    least = -0.45 if season <= 4 else -1.0  # or the AR(2) could mimic most of so short a pattern
+    left = _unexplained(z, season, least, means) / _unexplained(z, rival, least, means)
     added, spare = 0.5 * (season - rival), 0.5 * max(n * (1.0 - 1.0 / season) - season - 1.0, 1.0)
     by_chance = spare / (added + spare)
     if not left < by_chance:
@@ -97,17 +103,20 @@ def _likeliest_other(y: Floats, distance: Floats) -> int:
 
 @inner_loop
 def _find_season(y: Floats, work: Floats, means: Floats) -> int:
-    best, lead, none = 1, 0.0, np.int64(1)
+    best, lead = 1, 0.0
     other = _likeliest_other(y, work)
     reach = 1 + other // 40
     for k in range(CALENDAR.size + 2 * reach + 1):
         season = CALENDAR[k] if k < CALENDAR.size else other + k - CALENDAR.size - reach
         if season > 1 and (k < CALENDAR.size or _bar(season) == OTHER_BAR):
-            margin = _evidence(y, season, none, work, means) - _bar(season)
+            margin = _evidence(y, season, 1, work, means) - _bar(season)
             if margin > lead:
                 best, lead = season, margin
     if best == 1:
         return 1
+    for whole in CALENDAR:  # a smooth season fits its neighbouring lengths almost as well
+        if 0 < abs(whole - best) <= whole // 40 and _evidence(y, whole, 1, work, means) > 0.8 * (lead + _bar(best)):
+            best = whole
     # Candidates are detrended differently, so a season and its multiple are compared again on equal terms.
     for part in range(2, best // 2 + 1):
         if best % part == 0 and _evidence(y, best, part, work, means) < _bar(best) - _bar(part) + 3.0:
@@ -118,9 +127,11 @@ def _find_season(y: Floats, work: Floats, means: Floats) -> int:
         if whole > best and whole % best == 0 and _evidence(y, whole, best, work, means) > _bar(whole) + 3.0:
             best = whole
     # Of a day and a week, or a week and a year, the main season is the shorter.
-    shorter = 7 if best == 365 else best // 7 if best % 7 == 0 and best >= 168 else 1
-    if shorter > 1 and _evidence(y, shorter, none, work, means) > _bar(shorter):
-        return shorter
+    if best == 365 and _evidence(y, 7, 1, work, means) > _bar(7):
+        return 7
+    holds_seven = best == 365 or (best >= 168 and best % 7 == 0)  # 365 weeks are seven years
+    if holds_seven and _evidence(y, best // 7, 1, work, means) > _bar(best // 7):
+        return best // 7
     return best
 
 

@@ -85,7 +85,7 @@ def stl(y: Floats, settings: Settings, trend: Floats, seasonal: Floats) -> None:
     n, m = y.size, settings.season
     cycles, first, second = np.empty(n + 2 * m), np.empty(n + 2 * m), np.empty(n + 2 * m)
     work, weights = np.empty(2 * n), np.empty(n if settings.outer else 0)
-    trust, one, none = weights[:0], np.int64(1), np.int64(0)  # typed, so that `smooth` compiles once
+    trust = weights[:0]
     for t in range(n):
         trend[t] = 0.0
     for step in range(settings.inner * (settings.outer + 1)):
@@ -99,17 +99,17 @@ def stl(y: Floats, settings: Settings, trend: Floats, seasonal: Floats) -> None:
             longer = phase < n % m
             columns = 1 if trust.size else (n % m if longer else m) - phase
             count = n // m + longer
-            smooth(first[phase:], count, m, columns, one, settings.seasonal, trust[phase:], work, cycles[phase:])
+            smooth(first[phase:], count, m, columns, 1, settings.seasonal, trust[phase:], work, cycles[phase:])
             phase += columns
         _running_mean(cycles, n + 2 * m, m, first)
         _running_mean(first, n + m + 1, m, second)
         for t in range(n):
             first[t] = (second[t] + second[t + 1] + second[t + 2]) / 3.0
-        smooth(first, n, one, one, none, settings.low_pass, weights[:0], work, second)
+        smooth(first, n, 1, 1, 0, settings.low_pass, weights[:0], work, second)
         for t in range(n):
             seasonal[t] = cycles[m + t] - second[t]
             first[t] = y[t] - seasonal[t]
-        smooth(first, n, one, one, none, settings.trend, trust, work, trend)
+        smooth(first, n, 1, 1, 0, settings.trend, trust, work, trend)
 
 
 @inner_loop
@@ -141,8 +141,8 @@ def seasonal_strength(y: Floats, season: int) -> float:
 @subroutine
 def plain_trend(y: Floats, trend: Floats) -> None:
     """The trend of a series without a season: loess over a third of it."""
-    work, one = np.empty(2 * y.size), np.int64(1)
-    smooth(y, y.size, one, one, np.int64(0), loess_of(max(y.size // 3, 7), 1), work[:0], work, trend)
+    work = np.empty(2 * y.size)
+    smooth(y, y.size, 1, 1, 0, loess_of(max(y.size // 3, 7), 1), work[:0], work, trend)
 
 
 @kernel
@@ -157,7 +157,7 @@ def stl_series(y: Floats, settings: Settings) -> tuple[Floats, Floats]:
 def mstl_batch(values: Floats, offsets: Ints, seasons: Ints, windows: Ints, robust: bool) -> tuple[Floats, Floats]:
     """The trend, aligned with `values`, and the seasonal parts, (k, len(values)). Gaps are filled first.
 
-    seasons[i] lists series i's k seasons, shortest first. One below 2, or that does not fit twice, gets a part of zeros.
+    seasons[i] lists series i's k seasons, shortest first. One below 2, or that does not fit twice, gets zeros.
     windows[j] is the seasonal window of season j, usually 11 + 4 j. With k = 1 this is STL.
     """
     trend, parts = np.empty(values.size), np.zeros((windows.size, values.size))
