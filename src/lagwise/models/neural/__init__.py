@@ -1,0 +1,1 @@
+"""Neural models: NNAR, Hybrid and LSTM."""
