@@ -208,7 +208,7 @@ def _unusable(batch: Batch) -> Refusals:
         refusals = dict.fromkeys(np.flatnonzero(batch.lengths == 0).tolist(), reason)
     for what, infinite in (("series has", np.isinf(batch.values)), ("regressors have", np.isinf(batch.regressors))):
         if infinite.any():
-            counts = batch.count(infinite.reshape(len(batch.values), -1).any(axis=1))
+            counts = batch.count(infinite.reshape(len(batch.values), -1).sum(axis=1) > 0)
             for i in np.flatnonzero(counts).tolist():
                 refusals[i] = (
                     f"The {what} {counts[i]} infinite value{'s' * int(counts[i] > 1)}. "

@@ -22,7 +22,7 @@ MAX_SAMPLE_VALUES = 200_000_000
 def as_levels(levels: float | Iterable[float] | None) -> tuple[float, ...]:
     """Interval levels in percent, checked and without repeats."""
     given = () if levels is None else levels if isinstance(levels, Iterable) else (levels,)
-    checked = []
+    checked: list[float] = []
     for level in given:
         if not isinstance(level, Real) or not 0 < float(level) < 100:
             raise InputError(f"A level is a percentage between 0 and 100, such as 95, but it is {level!r}.")
