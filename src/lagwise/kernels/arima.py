@@ -30,7 +30,8 @@ from lagwise.kernels.gaps import fill_gaps
 from lagwise.kernels.lanes import store
 from lagwise.kernels.least_squares import Solver, evaluate, lane_rows, minimize, new_solver
 from lagwise.kernels.polynomials import from_partials
-from lagwise.kernels.regression import back_substitute, count_gaps, difference, largest, orthonormalise, quantised
+from lagwise.kernels.regression import back_substitute, orthonormalise
+from lagwise.kernels.series import count_gaps, difference, largest, quantised, without_trailing_gaps
 
 WEIGHT, SIGMA, HEADER = 6, 7, 8  # after p, q, P, Q, d and D
 MEAN, DRIFT = 0, 1  # the first two regression terms
@@ -183,14 +184,6 @@ def write_model(
     back_substitute(data.triangle, x[first:])
     for j in range(count):
         model[HEADER + first + data.terms[j]] = x[first + j] * data.units[count] / data.units[j]
-
-
-@inner_loop
-def without_trailing_gaps(y: Floats) -> int:
-    n = len(y)
-    while y[n - 1] != y[n - 1]:
-        n -= 1
-    return n
 
 
 @inner_loop

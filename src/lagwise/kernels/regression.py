@@ -1,4 +1,4 @@
-"""Least squares by Gram-Schmidt, and the scaling that makes estimates independent of units."""
+"""Least squares by Gram-Schmidt."""
 
 import numpy as np
 
@@ -7,43 +7,6 @@ from lagwise.kernels.compiler import inner_loop, subroutine
 
 COLLINEAR = 1e-8
 EXACT = 1e-13  # a spread below this share of the values is rounding noise
-
-
-@inner_loop
-def quantised(value: float) -> float:
-    """Round a number of order one to 32 binary places.
-
-    The same data in other units then give the same bits, so an optimiser takes the same path and picks the same model.
-    """
-    return np.floor(value * 2.0**32 + 0.5) * 2.0**-32
-
-
-@inner_loop
-def largest(values: Floats) -> float:
-    """The largest size, gaps aside, or 1 if all are zero."""
-    found = 0.0
-    for t in range(len(values)):
-        if abs(values[t]) > found:
-            found = abs(values[t])
-    return found if found > 0 else 1.0
-
-
-@inner_loop
-def count_gaps(values: Floats) -> int:
-    gaps = 0
-    for t in range(len(values)):
-        gaps += values[t] != values[t]
-    return gaps
-
-
-@inner_loop
-def difference(values: Floats, n: int, lag: int, times: int) -> int:
-    """Difference the first n values in place, and return how many remain."""
-    for _ in range(times):
-        n -= lag
-        for t in range(n):
-            values[t] = values[t + lag] - values[t]
-    return n
 
 
 @inner_loop
@@ -89,14 +52,3 @@ def back_substitute(triangle: Floats, coefficients: Floats) -> None:
         for i in range(j + 1, len(coefficients)):
             coefficients[j] -= triangle[j, i] * coefficients[i]
         coefficients[j] = coefficients[j] / triangle[j, j] if triangle[j, j] else 0.0
-
-
-@subroutine
-def with_room(buffer: Floats, needed: int) -> Floats:
-    """The buffer, or a larger copy: for kernels whose rows vary in length."""
-    if needed <= len(buffer):
-        return buffer
-    larger = np.empty(2 * needed)
-    for i in range(len(buffer)):
-        larger[i] = buffer[i]
-    return larger
