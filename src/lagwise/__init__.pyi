@@ -6,3 +6,9 @@ from .models.baselines import Naive as Naive
 from .models.contract import Model as Model
 from .models.fit import Fit as Fit
 from .models.forecast import Forecast as Forecast
+from .models.arima.spec import ARIMA as ARIMA
+from .models.arima.spec import AutoARIMA as AutoARIMA
+from .models.smoothing.ets import ETS as ETS
+from .models.smoothing.ets import AutoETS as AutoETS
+from .models.transformed import BoxCox as BoxCox
+from .models.transformed import Log as Log

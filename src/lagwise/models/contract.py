@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import positions
 from lagwise.data.series import as_batch
@@ -42,6 +42,12 @@ class Model(ABC):
     @property
     def takes_regressors(self) -> bool:
         return False
+
+    @property
+    def inner_models(self) -> list["Model"]:
+        """The models that this one wraps or combines."""
+        values = (getattr(self, field.name) for field in fields(self))
+        return [item for value in values for item in (value if isinstance(value, tuple) else (value,)) if isinstance(item, Model)]
 
     @abstractmethod
     def _estimate(self, batch: Batch) -> Estimates: ...
@@ -92,7 +98,7 @@ class Model(ABC):
     def predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         """Forecast every series from its last slot; failed ones get NaN."""
         if not estimates.failed.any():
-            return self._predict(estimates, _prepared(batch, estimates), future)
+            return self._predict(estimates, self.prepared(batch, estimates), future)
         kept = np.flatnonzero(~estimates.failed)
         patches = [(kept, self.predict(estimates.take(kept), batch.take(kept), future.take(kept)))] if len(kept) else []
         return Patchwork(len(batch), future.horizon, patches)
@@ -103,10 +109,15 @@ class Model(ABC):
         kept = np.flatnonzero(~estimates.failed)
         if len(kept):
             estimates = estimates.take(kept)
-            prepared = _prepared(batch.take(kept), estimates)
+            prepared = self.prepared(batch.take(kept), estimates)
             rows = positions(batch.offsets[kept + 1] - prepared.lengths, prepared.lengths)
             result.fitted[rows], result.innovations[rows] = self._replay(estimates, prepared)
         return result
+
+    @staticmethod
+    def prepared(batch: Batch, estimates: Estimates) -> Batch:
+        """Fitted series as the methods that start with an underscore see them."""
+        return replace(_trimmed(batch), seasons=estimates.seasons)
 
     def screen(self, batch: Batch) -> tuple[Batch, Ints, Refusals]:
         """The series that the model can take, ready for it; their places in `batch`; and why it refuses the others."""
@@ -179,6 +190,14 @@ def not_positive(what: str, batch: Batch, cure: str) -> Refusals:
     }
 
 
+def brevity_notes(batch: Batch) -> Texts:
+    """What an automatic model owes the reader of a series too short for it."""
+    notes, observed = texts(len(batch)), batch.observed
+    notes[(batch.seasons > 1) & (batch.lengths < 2 * batch.seasons)] = "Under two seasons of history."
+    notes[observed <= 3] = "Three values or fewer: the limits say little."
+    return notes
+
+
 def _frozen(value: Any) -> Any:
     """Lists, arrays and dicts as tuples of plain values, so that a spec can be hashed and written out."""
     if isinstance(value, np.ndarray | np.generic):
@@ -195,10 +214,6 @@ def _trimmed(batch: Batch) -> Batch:
     if not np.isnan(batch.values).any() or not (skip := batch.leading_gaps()).any():
         return batch
     return batch.windows(np.arange(len(batch)), skip, batch.lengths - skip)
-
-
-def _prepared(batch: Batch, estimates: Estimates) -> Batch:
-    return replace(_trimmed(batch), seasons=estimates.seasons)
 
 
 def _unusable(batch: Batch) -> Refusals:

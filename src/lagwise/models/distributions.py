@@ -85,8 +85,11 @@ class Simulated(Distribution):
     point: Floats
     draw: Callable[[Ints, int, int], Floats]
     paths: int = QUANTILE_PATHS
+    limits: Distribution | None = None  # gives the quantiles, where a formula exists
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        if self.limits:
+            return self.limits.quantiles(probabilities)
         count, horizon = self.point.shape
         result = np.empty((len(probabilities), count, horizon))
         paths = min(self.paths, max(200, _VALUES_AT_ONCE // horizon))

@@ -21,6 +21,7 @@ class Likelihood(NamedTuple):
     loglik: float
     parameters: int  # estimated ones, the variance included
     observations: int
+    comparable: bool = True  # False for a conditional likelihood, which has no information criteria
 
     @property
     def aic(self) -> float:
@@ -58,6 +59,11 @@ class Fit:
     @property
     def likelihood(self) -> Likelihood | None:
         return None
+
+    @property
+    def members(self) -> dict[str, float]:
+        """The models that the forecast mixes, with their weights."""
+        return {self.name: 1.0}
 
     @property
     def components(self) -> dict[str, Floats]:
@@ -119,15 +125,15 @@ class Fit:
 
     @property
     def aic(self) -> float | None:
-        return self.likelihood.aic if self.likelihood else None
+        return self.likelihood.aic if self.likelihood and self.likelihood.comparable else None
 
     @property
     def aicc(self) -> float | None:
-        return self.likelihood.aicc if self.likelihood else None
+        return self.likelihood.aicc if self.likelihood and self.likelihood.comparable else None
 
     @property
     def bic(self) -> float | None:
-        return self.likelihood.bic if self.likelihood else None
+        return self.likelihood.bic if self.likelihood and self.likelihood.comparable else None
 
     def forecast(self, horizon: int, X: Any = None) -> Forecast:
         """The next `horizon` periods. X holds their regressors, if the fit has any."""
@@ -149,10 +155,16 @@ class Fit:
         present = int(np.isfinite(self.y).sum())
         missing = len(self.y) - present
         heading = f"{self.name} on {present} values" + (f" and {missing} missing" if missing else "")
-        scores = []
-        if self.likelihood:
-            scores = [f"log-likelihood {self.loglik:.2f}, AIC {self.aic:.2f}, AICc {self.aicc:.2f}, BIC {self.bic:.2f}"]
-        blocks = [heading, self.explain()], self._details(), scores, [self.note] * bool(self.note)
+        scores = {"log-likelihood": self.loglik, "AIC": self.aic, "AICc": self.aicc, "BIC": self.bic}
+        score_line = ", ".join(f"{name} {value:.2f}" for name, value in scores.items() if value is not None)
+        members = [f"{weight:6.1%}  {name}" for name, weight in self.members.items()]
+        blocks = (
+            [heading, self.explain()],
+            ["The forecast mixes:", *members] * (len(members) > 1),
+            self._details(),
+            [score_line] * bool(score_line),
+            [self.note] * bool(self.note),
+        )
         return Text("\n\n".join("\n".join(block) for block in blocks if block))
 
     def __repr__(self) -> str:

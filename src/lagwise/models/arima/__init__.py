@@ -1,0 +1,1 @@
+"""ARIMA: fixed orders, the automatic search, and the analysis of a fit."""

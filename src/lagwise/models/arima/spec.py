@@ -1,0 +1,214 @@
+"""The specs ARIMA and AutoARIMA."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints, Texts
+from lagwise.data.batch import Batch, Future
+from lagwise.data.ragged import Ragged
+from lagwise.errors import InputError, number_between, one_of, whole_number
+from lagwise.kernels.arima import HEADER, SIGMA, fit_arimas, run_arimas
+from lagwise.kernels.selection import CRITERIA
+from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, too_short
+from lagwise.models.distributions import Bell, Distribution
+from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
+from lagwise.models.regressors import distinct_names, regressor_notes
+
+if TYPE_CHECKING:
+    from lagwise.models.arima.fit import ARIMAFit
+
+MAX_ORDER = 100
+MAX_SEARCHED_ORDER = 30
+MAX_LAG = 5000
+FACTORS = ("ar", "ma", "sar", "sma")
+
+
+def coefficient_names(orders: tuple[int, ...], regressors: tuple[str, ...]) -> list[str]:
+    """In the kernels' order, for orders that start (p, q, P, Q)."""
+    own = [f"{factor}{lag + 1}" for factor, count in zip(FACTORS, orders) for lag in range(count)] + ["mean", "drift"]
+    return own + distinct_names(regressors, [*own, "sigma2"])
+
+
+def arima_label(p: int, q: int, P: int, Q: int, d: int, D: int, season: int, mean: bool, drift: bool) -> str:
+    seasonal = f"({P},{D},{Q})[{season}]" if P or D or Q else ""
+    constants = " and ".join(["mean"] * mean + ["drift"] * drift)
+    return f"ARIMA({p},{d},{q}){seasonal}" + (f" with {constants}" if constants else "")
+
+
+def run(rows: Ragged, batch: Batch, future: Future, css: bool = False) -> tuple[Floats, Floats]:
+    series = batch.values, batch.offsets, batch.regressors
+    return run_arimas(*series, future.regressors, batch.seasons, rows.values, rows.offsets, css)
+
+
+@dataclass(frozen=True, repr=False)
+class ARIMAFamily(Model):
+    @property
+    def takes_regressors(self) -> bool:
+        return True
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        return Bell(*run(estimates.parameters, batch, future)[0])
+
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        fitted, variance = run(estimates.parameters, batch, Future.blank(len(batch), 0))[1]
+        return Replay(fitted, (batch.values - fitted) / np.sqrt(variance))
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ARIMAFit":
+        from lagwise.models.arima.fit import ARIMAFit
+
+        return ARIMAFit(self, estimates, batch, index)
+
+
+@dataclass(frozen=True, repr=False)
+class ARIMA(ARIMAFamily):
+    """A seasonal ARIMA of given orders, or a regression with such errors, by exact maximum likelihood.
+
+    `order` is (p, d, q) and `seasonal` is (P, D, Q). `mean` defaults to True when nothing is differenced.
+    `fixed` holds coefficients by name, such as {"ar2": 0}. `method="css"` minimises the conditional sum of squares.
+    """
+
+    order: tuple[int, int, int]
+    seasonal: tuple[int, int, int] = (0, 0, 0)
+    season: int | None = None
+    mean: bool | None = None
+    drift: bool = False
+    fixed: Mapping[str, float] | tuple[tuple[str, float], ...] | None = None
+    method: Literal["ml", "css"] = "ml"
+
+    def _check(self) -> None:
+        for name, letters in (("order", "pdq"), ("seasonal", "PDQ")):
+            given = getattr(self, name)
+            if not isinstance(given, tuple) or len(given) != 3:
+                raise InputError(
+                    f"{name} must be three numbers ({', '.join(letters)}), but it is {given!r}. "
+                    "The length of the season goes in season=."
+                )
+            for letter, value, most in zip(letters, given, (MAX_ORDER, 3, MAX_ORDER)):
+                whole_number(f"{letter} in {name}={given}", value, 0, most)
+        one_of("method", self.method, "ml", "css")
+        differences = self.order[1] + self.seasonal[1]
+        if self.mean and differences:
+            raise InputError("Differencing removes the mean. Leave out mean=True; for a trend, use drift=True.")
+        if self.drift and differences > 1:
+            raise InputError(f"{differences} differences remove a drift. Leave out drift=True, or difference once.")
+        if self.season == 1 and any(self.seasonal):
+            raise InputError(f"seasonal={self.seasonal} needs a season above 1, such as season=12 for months.")
+        for name, coefficient in dict(self.fixed or ()).items():
+            number_between(f"fixed[{name!r}]", coefficient, -1e300, 1e300)
+
+    @property
+    def needs_season(self) -> bool:
+        return any(self.seasonal)
+
+    @property
+    def orders(self) -> tuple[int, ...]:
+        """(p, q, P, Q, d, D), as the kernels take them."""
+        (p, d, q), (P, D, Q) = self.order, self.seasonal
+        return p, q, P, Q, d, D
+
+    def given(self, regressors: tuple[str, ...]) -> Floats:
+        """A value for each coefficient that is fixed or left out, and NaN for each to estimate."""
+        has_mean = not (self.order[1] or self.seasonal[1]) and self.mean is not False
+        absent = {name: 0.0 for name, present in (("mean", has_mean), ("drift", self.drift)) if not present}
+        names, fixed = coefficient_names(self.orders, regressors), dict(self.fixed or ())
+        if unknown := [name for name in fixed if name not in names or name in absent]:
+            present = ", ".join(name for name in names if name not in absent) or "none"
+            raise InputError(f"Cannot fix {unknown[0]!r}. This model's coefficients are: {present}.")
+        return np.array([fixed.get(name, absent.get(name, np.nan)) for name in names], np.float64)
+
+    def _refuse(self, batch: Batch) -> Refusals:
+        p, q, P, Q, d, D = self.orders
+        estimated = int(np.isnan(self.given(batch.regressor_names)).sum())
+        needed = d + batch.seasons * D + estimated + 1
+        if self.method == "css":
+            needed += p + batch.seasons * P
+        refusals = too_short(self, batch, needed, "lower the orders, or use AutoARIMA(), which adapts to short series")
+        if any(self.seasonal):
+            longest = np.maximum(p + batch.seasons * P, q + batch.seasons * Q)
+            for i in np.flatnonzero((batch.seasons == 1) | (longest > MAX_LAG)).tolist():
+                refusals[i] = (
+                    f"{self!r} reaches back {longest[i]:,} steps, and the limit is {MAX_LAG:,}. "
+                    "For so long a season, use MSTL() or Fourier terms."
+                    if longest[i] > MAX_LAG
+                    else f"{self!r} has seasonal terms, but the series shows no season. Give one, such as season=12."
+                )
+        return refusals
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        given, k = self.given(batch.regressor_names), len(batch.regressor_names)
+        series = batch.values, batch.offsets, batch.regressors, batch.seasons
+        rows = fit_arimas(*series, np.array(self.orders), given, self.method == "css")
+        mean, drift = (bool(value) for value in given[len(given) - k - 2 : len(given) - k])
+        labels = texts_by_code(batch.seasons, lambda m: arima_label(*self.orders, m, mean, drift))  # type: ignore[call-arg]
+        notes = texts(len(batch))
+        if k:
+            notes = regressor_notes(batch, np.where(given[-k:] == 0, 0.0, rows[:, -k:]))
+        failed = np.isnan(rows[:, 1 + SIGMA])
+        if failed.any():
+            notes[failed] = (
+                f"No stationary and invertible model has the fixed coefficients of {self!r}. "
+                "Change them, or difference the series in place of a unit root."
+            )
+        return Estimates.of(rows, labels, notes, failed)
+
+
+@dataclass(frozen=True, repr=False)
+class AutoARIMA(ARIMAFamily):
+    """The best ARIMA for each series: differences by tests, then orders by an information criterion.
+
+    The defaults are those of R's auto.arima without approximation. `d` and `D` fix the differences. `stepwise=False`
+    tries every order with p + q + P + Q up to `max_order`. `average` mixes that many of the best models.
+    """
+
+    season: int | None = None
+    d: int | None = None
+    D: int | None = None
+    max_p: int = 5
+    max_q: int = 5
+    max_P: int = 2
+    max_Q: int = 2
+    max_d: int = 2
+    max_order: int = 5
+    criterion: Literal["aicc", "aic", "bic"] = "aicc"
+    stepwise: bool = True
+    mean: bool = True
+    drift: bool = True
+    average: int = 1
+
+    def _check(self) -> None:
+        one_of("criterion", self.criterion, *CRITERIA)
+        whole_number("average", self.average, 1, 100)
+        limits = dict.fromkeys(("max_p", "max_q", "max_order"), MAX_SEARCHED_ORDER) | {"max_P": 5, "max_Q": 5}
+        for name, most in (limits | {"max_d": 3, "d": 3, "D": 2}).items():
+            if len(name) > 1 or getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), 0, most)
+
+    def _refuse(self, batch: Batch) -> Refusals:
+        if not (self.d or self.D):
+            return {}
+        used_up = (self.d or 0) + (self.D or 0) * np.where(batch.seasons > 1, batch.seasons, 0)
+        return too_short(self, batch, used_up + 2, "leave d and D to the search")
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        from lagwise.kernels.arima_search import Search, search_arimas
+
+        search = Search(
+            *(self.max_p, self.max_q, self.max_P, self.max_Q, self.max_d, self.max_order),
+            *(-1 if self.d is None else self.d, -1 if self.D is None else self.D),
+            *(CRITERIA.index(self.criterion), self.average, bool(self.stepwise), bool(self.mean), bool(self.drift)),
+        )
+        rows = Ragged(*search_arimas(batch.values, batch.offsets, batch.regressors, batch.seasons, search))
+        orders = rows.values[rows.offsets[:-1, None] + 1 + np.arange(6)].astype(np.int64)
+        first_term = rows.offsets[:-1] + 1 + HEADER + orders[:, :4].sum(axis=1)
+        terms = rows.values[first_term[:, None] + np.arange(2 + len(batch.regressor_names))]
+        notes = join_notes(regressor_notes(batch, terms[:, 2:]), brevity_notes(batch))
+        return Estimates.of(rows, _labels(orders, batch.seasons, ~np.isnan(terms[:, :2])), notes)
+
+
+def _labels(orders: Ints, seasons: Ints, constants: np.ndarray) -> Texts:
+    shape = (32,) * 6 + (int(seasons.max()) + 1, 2, 2)
+    codes = np.ravel_multi_index((*orders.T, seasons, *constants.T), shape)
+    return texts_by_code(codes, lambda code: arima_label(*map(int, np.unravel_index(code, shape))))  # type: ignore[arg-type]

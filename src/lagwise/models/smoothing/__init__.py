@@ -1,0 +1,1 @@
+"""Exponential smoothing: ETS, AutoETS and the textbook methods."""

@@ -1,0 +1,206 @@
+"""The specs ETS and AutoETS."""
+
+import re
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.batch import Batch, Future
+from lagwise.data.ragged import Ragged
+from lagwise.errors import InputError, number_between, one_of
+from lagwise.kernels.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
+from lagwise.kernels.ets_run import HEADER, run_ets, simulate_ets
+from lagwise.kernels.lanes import WIDTH
+from lagwise.kernels.selection import CRITERIA
+from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, too_short
+from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
+from lagwise.models.estimates import Estimates, texts_by_code
+from lagwise.models.regressors import regressor_notes
+
+if TYPE_CHECKING:
+    from lagwise.kernels.ets import Settings
+    from lagwise.models.smoothing.fit import ETSFit
+
+# The centre and spread of AutoETS's priors on alpha, beta / alpha, gamma / (1 - alpha) and phi.
+PRIOR = np.array([0.5, 0.3, 0.05, 0.7, 0.2, 0.3, 0.95, 0.05])
+SEASON_SHRINKAGE = 1.0
+FORMS_AVERAGED = 5
+
+
+def parse_form(text: str) -> Form:
+    match = re.fullmatch(r"([AM])(N|[AM]D?)([NAM])", re.sub(r"^ETS|[(), ]", "", str(text).upper()))
+    if not match:
+        raise InputError(
+            f"{text!r} is no ETS form. Give the error (A or M), the trend (N, A, Ad, M or Md) and the season "
+            '(N, A or M), as in "MAdM".'
+        )
+    return Form("NAM".index(match[1]), "NAM".index(match[2][0]), len(match[2]) - 1, "NAM".index(match[3]))
+
+
+def form_label(error: int, trend: int, damped: int, seasonal: int) -> str:
+    return f"ETS({'NAM'[error]},{'NAM'[trend]}{'d' * damped},{'NAMM'[seasonal]})"
+
+
+# Multiplicative trends explode, and an additive error with a multiplicative season has infinite variance.
+STABLE_FORMS = np.array(
+    [parse_form(e + t + s) for s, t, e in product("NAM", ("N", "A", "Ad"), "AM") if (e, s) != ("A", "M")]
+)
+
+
+def run(estimates: Estimates, batch: Batch, future: Future) -> tuple[Floats, Floats]:
+    series, rows = (batch.values, batch.offsets, batch.regressors), estimates.parameters
+    return run_ets(*series, future.regressors, batch.seasons, rows.values, rows.offsets)
+
+
+@dataclass(frozen=True, repr=False)
+class SmoothingFamily(Model):
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        return Bell(*run(estimates, batch, future)[0])
+
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        return Replay(*run(estimates, batch, Future.blank(len(batch), 0))[1][:2])
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ETSFit":
+        from lagwise.models.smoothing.fit import ETSFit
+
+        return ETSFit(self, estimates, batch, index)
+
+
+def _estimate(model: Model, batch: Batch, settings: "Settings") -> Estimates:
+    from lagwise.kernels.ets import fit_ets
+
+    rows = Ragged(*fit_ets(batch.values, batch.offsets, batch.regressors, batch.seasons, settings))
+    failed = rows.column(0) == 0
+    places = np.r_[:4, HEADER + COMMON : HEADER + COMMON + len(batch.regressor_names)]
+    heaviest = rows.values.take(rows.offsets[:-1, None] + 1 + places, mode="clip")
+    heaviest[failed] = 0
+    codes = np.ravel_multi_index(tuple(heaviest[:, :4].astype(np.int64).T), (3, 3, 2, 3))
+    labels = texts_by_code(codes, lambda code: form_label(*map(int, np.unravel_index(code, (3, 3, 2, 3)))))
+    notes = regressor_notes(batch, heaviest[:, 4:])
+    labels[failed], notes[failed] = "", f"{model!r} has no finite fit to this series. Use AutoETS() with all its forms."
+    return Estimates.of(rows, labels, notes, failed)
+
+
+@dataclass(frozen=True, repr=False)
+class ETS(SmoothingFamily):
+    """One of the 30 exponential smoothing state-space forms, by maximum likelihood.
+
+    `form` gives error, trend and season, as in "MAdM". A parameter or initial state that is left out is estimated.
+    beta and gamma multiply the error, as in R. `initial_seasons` starts with the first value's.
+    """
+
+    form: str = "ANN"
+    season: int | None = None
+    alpha: float | None = None
+    beta: float | None = None
+    gamma: float | None = None
+    phi: float | None = None
+    initial_level: float | None = None
+    initial_slope: float | None = None
+    initial_seasons: tuple[float, ...] | None = None
+
+    @property
+    def takes_regressors(self) -> bool:
+        return True
+
+    @property
+    def needs_season(self) -> bool:
+        return bool(parse_form(self.form).seasonal)
+
+    @property
+    def _parameters(self) -> dict[str, bool]:
+        """In the kernels' order, each with whether this form has it."""
+        _, trend, damped, seasonal = map(bool, parse_form(self.form))
+        return {"alpha": True, "beta": trend, "gamma": seasonal, "phi": damped, "initial_level": True, "initial_slope": trend}
+
+    def _check(self) -> None:
+        for name, present in (self._parameters | {"initial_seasons": self.needs_season}).items():
+            if (given := getattr(self, name)) is None:
+                continue
+            if not present:
+                raise InputError(f"The form {self.form} has no {name}. Leave it out, or choose a form that has one.")
+            for value in given if name == "initial_seasons" and isinstance(given, tuple) else (given,):
+                number_between(name, value, *((-1e300, 1e300) if name.startswith("initial") else (0, 1)))
+        if self.initial_seasons is not None and np.shape(self.initial_seasons) != (self.season,):
+            raise InputError(f"initial_seasons needs a value for each period of the season, and season={self.season}.")
+
+    def _refuse(self, batch: Batch) -> Refusals:
+        form = parse_form(self.form)
+        estimated = sum(present and getattr(self, name) is None for name, present in self._parameters.items())
+        seasons = (batch.seasons - 1) * (self.needs_season and self.initial_seasons is None)
+        needed = estimated + len(batch.regressor_names) + seasons + 1
+        refusals = too_short(self, batch, needed, "use AutoETS(), which adapts to short series")
+        if MULTIPLICATIVE in (form.error, form.trend, form.seasonal):
+            refusals |= not_positive(form_label(*form), batch, "Use an additive form, or AutoETS()")
+        if form.seasonal:
+            reason = f"{self!r} is seasonal, but the series shows no season. Give one, such as season=12."
+            refusals |= dict.fromkeys(np.flatnonzero(batch.seasons == 1).tolist(), reason)
+        return refusals
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        from lagwise.kernels.ets import STARTS, Settings
+
+        fixed = np.array([*(getattr(self, name) for name in self._parameters), *(self.initial_seasons or ())], float)
+        settings = Settings(np.array([parse_form(self.form)]), fixed, np.empty(0), 0.0, len(STARTS), 0, 1, False)
+        return _estimate(self, batch, settings)
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        def draw(series: Ints, paths: int, seed: int) -> Floats:
+            return np.array([_paths(estimates, batch, future, i, paths, seed) for i in series])
+
+        form, bell = parse_form(self.form), super()._predict(estimates, batch, future)
+        if form.trend == MULTIPLICATIVE or (form.error, form.seasonal) == (ADDITIVE, MULTIPLICATIVE):
+            return Simulated(bell.point, draw)
+        return Simulated(bell.point, draw, limits=bell)
+
+
+def _paths(estimates: Estimates, batch: Batch, future: Future, i: int, paths: int, seed: int) -> Floats:
+    y, start = batch.series(i), batch.offsets[i]
+    n = int(np.flatnonzero(~np.isnan(y))[-1]) + 1
+    draws = np.zeros((len(y) - n + future.horizon, -(-paths // WIDTH) * WIDTH))
+    draws[:, :paths] = shocks(paths, len(draws), seed).T
+    regressors, model = batch.regressors[start : start + n], estimates.parameters[i][1:]
+    return simulate_ets(y[:n], regressors, future.regressors[i], batch.seasons[i], model, draws)[:paths]
+
+
+@dataclass(frozen=True, repr=False)
+class AutoETS(SmoothingFamily):
+    """Exponential smoothing that weighs the stable forms by how well each fits, with priors against overfitting.
+
+    `regularize=False` gives the single best form by plain maximum likelihood, as R's ets does. `forms` narrows
+    the choice, as in ("ANN", "AAdN").
+    """
+
+    season: int | None = None
+    regularize: bool = True
+    criterion: Literal["aicc", "aic", "bic"] = "aicc"
+    forms: tuple[str, ...] | None = None
+
+    @property
+    def takes_regressors(self) -> bool:
+        return True
+
+    @property
+    def _forms(self) -> Ints:
+        return STABLE_FORMS if self.forms is None else np.array([parse_form(form) for form in self.forms])
+
+    def _check(self) -> None:
+        one_of("criterion", self.criterion, *CRITERIA)
+        if self.forms is not None and not (
+            isinstance(self.forms, tuple) and self.forms and set(map(tuple, self._forms)) <= set(map(tuple, STABLE_FORMS))
+        ):
+            stable = ", ".join(re.sub(r"ETS|\W", "", form_label(*form)) for form in STABLE_FORMS.tolist())
+            raise InputError(f"forms must list some of {stable}, but it is {self.forms!r}. ETS() fits the others.")
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        from lagwise.kernels.ets import Settings
+
+        free, criterion = np.full(COMMON, np.nan), CRITERIA.index(self.criterion)
+        if self.regularize:
+            settings = Settings(self._forms, free, PRIOR, SEASON_SHRINKAGE, 1, criterion, FORMS_AVERAGED, True)
+        else:
+            settings = Settings(self._forms, free, np.empty(0), 0.0, 4, criterion, 1, True)
+        return _estimate(self, batch, settings).noting(brevity_notes(batch))

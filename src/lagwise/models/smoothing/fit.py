@@ -1,0 +1,113 @@
+"""An exponential smoothing fit: its parameters, states and likelihood."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.data.batch import Future
+from lagwise.data.ragged import Ragged
+from lagwise.errors import InputError
+from lagwise.kernels.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
+from lagwise.kernels.ets_run import ESTIMATED, HEADER, SIGMA, WEIGHT, model_width
+from lagwise.models.fit import Fit, Likelihood
+from lagwise.models.regressors import distinct_names
+from lagwise.models.smoothing.ets import form_label, run
+
+if TYPE_CHECKING:
+    from lagwise.models.arima.spec import ARIMA
+
+
+class ETSFit(Fit):
+    """Of a fit that averages forms, everything but the forecasts and fitted values is the heaviest one's."""
+
+    @cached_property
+    def _models(self) -> list[Floats]:
+        models, rest = [], self.row[1:]
+        for _ in range(int(self.row[0])):
+            width = model_width(rest[3] > 0, len(self.batch.regressor_names), self.season)
+            models.append(rest[:width])
+            rest = rest[width:]
+        return models
+
+    @property
+    def form(self) -> Form:
+        return Form(*map(int, self.row[1:5]))
+
+    @property
+    def members(self) -> dict[str, float]:
+        return {form_label(*map(int, model[:4])): float(model[WEIGHT]) for model in self._models}
+
+    @property
+    def params(self) -> dict[str, float]:
+        form, values = self.form, self._models[0][HEADER:].tolist()
+        names = ["alpha", "beta", "gamma", "phi", "initial_level", "initial_slope"]
+        present = [True, form.trend, form.seasonal, form.damped, True, form.trend]
+        params = {name: value for name, value, has in zip(names, values, present) if has}
+        regressors = zip(distinct_names(self.batch.regressor_names, [*names, "sigma2"]), values[COMMON:])
+        sigma = float(self._models[0][SIGMA])
+        return params | {name: value for name, value in regressors if not math.isnan(value)} | {"sigma2": sigma * sigma}
+
+    @property
+    def initial_seasons(self) -> Floats:
+        """Starting with the first value's; empty if the form has no season."""
+        return self._models[0][HEADER + COMMON + len(self.batch.regressor_names) :].copy()
+
+    @cached_property
+    def _states(self) -> Floats:
+        """The heaviest form's fit, innovation, level, slope and season, aligned with the series."""
+        row = np.concatenate([[1.0], self._models[0]])
+        row[1 + WEIGHT] = 1.0
+        alone = replace(self.estimates, parameters=Ragged.of_matrix(row[None]))
+        series = self.model.prepared(self.batch, alone)
+        states = run(alone, series, Future.blank(1, 0))[1]
+        return np.pad(states, ((0, 0), (len(self.batch.values) - len(series.values), 0)), constant_values=np.nan)
+
+    @property
+    def components(self) -> dict[str, Floats]:
+        """The states after each value. The trend is the slope: the change in level from one period to the next."""
+        present = {"level": True, "trend": self.form.trend, "season": self.form.seasonal}
+        return {name: state.copy() for (name, has), state in zip(present.items(), self._states[2:]) if has}
+
+    @cached_property
+    def likelihood(self) -> Likelihood | None:
+        fitted, errors = self._states[:2, ~np.isnan(self._states[1])]
+        n, size = len(errors), float(np.hypot.reduce(errors, initial=0.0))
+        if not n:
+            return None
+        loglik = -n / 2 * (math.log(2 * math.pi / n) + 1) - n * math.log(size) if size else math.inf
+        if self.form.error == MULTIPLICATIVE:
+            loglik -= float(np.log(np.abs(fitted)).sum())
+        return Likelihood(loglik, round(self._models[0][ESTIMATED]), n)
+
+    def to_arima(self) -> "ARIMA":
+        """The ARIMA, with fixed coefficients, that forecasts as this linear form does once the start has faded."""
+        from lagwise.models.arima.spec import ARIMA
+
+        form, (alpha, beta, gamma, phi) = self.form, self._models[0][HEADER : HEADER + 4]
+        if max(form.error, form.trend, form.seasonal) > ADDITIVE or len(self._models) > 1 or self.batch.regressor_names:
+            raise InputError(
+                f"Only one additive form without regressors equals an ARIMA, and this fit is {' + '.join(self.members)}"
+                f'{" with regressors" * bool(self.batch.regressor_names)}. Fit one such as ETS("AAdA").'
+            )
+        m = self.season if form.seasonal else 1
+        damping, cycle = np.array([1.0, -phi] if form.trend else [1.0]), np.r_[1.0, np.zeros(m - 1), gamma - 1.0]
+        ma = np.convolve(damping, cycle + alpha * np.r_[0.0, np.ones(m)])
+        ma[1 : m + 1] += beta * phi
+        fixed = {f"ma{lag}": float(ma[lag]) for lag in range(1, len(ma))} | ({"ar1": float(phi)} if form.damped else {})
+        d = int(not form.seasonal) + int(bool(form.trend and not form.damped))
+        seasonal = (0, int(bool(form.seasonal)), 0)
+        return ARIMA((form.damped, d, len(ma) - 1), seasonal, m if form.seasonal else None, fixed=fixed)
+
+    def explain(self) -> str:
+        form, alpha = self.form, self.params["alpha"]
+        pace = "quickly" if alpha > 0.6 else "slowly" if alpha < 0.2 else "steadily"
+        growth = "a growth rate" if form.trend == MULTIPLICATIVE else "a trend"
+        parts = [f"{growth} that {'fades' if form.damped else 'carries on'}"] * bool(form.trend)
+        size = "is of constant size" if form.seasonal == ADDITIVE else "grows with the level"
+        parts += [f"a season of {self.season} periods that {size}"] * bool(form.seasonal)
+        parts += [f"the effect of {', '.join(self.batch.regressor_names)}"] * bool(self.batch.regressor_names)
+        return f"Follows a level that adapts {pace}" + (f", with {' and '.join(parts)}." if parts else ".")
