@@ -248,7 +248,7 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
 def fit_arimas(
     values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, orders: Ints, fixed: Floats, css: bool
 ) -> Floats:
-    """Fit one order (p, q, P, Q, d, D) to each series. `fixed` is a model's coefficients: NaN to estimate, 0 to omit."""
+    """Fit one order (p, q, P, Q, d, D) to each series. In `fixed`, NaN is to be estimated and 0 is left out."""
     rows = np.ones((len(seasons), 1 + HEADER + len(fixed)))
     for i in range(len(seasons)):
         start = offsets[i]

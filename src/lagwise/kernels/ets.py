@@ -36,8 +36,15 @@ from lagwise.kernels.series import append_row, without_trailing_gaps
 LOWER, UPPER = np.array([1e-4, 1e-4, 1e-4, 0.8]), np.array([0.9999, 1.0, 1.0, 0.98])
 # Alpha, beta's and gamma's shares, and phi. The likelihood often has several peaks.
 STARTS = np.array(
-    [(0.4, 0.05, 0.15, 0.95), (0.9, 0.5, 0.5, 0.85), (0.05, 0.8, 0.5, 0.97), (0.02, 0.01, 0.01, 0.97), (0.8, 0.01, 0.01, 0.9)]
+    [
+        (0.4, 0.05, 0.15, 0.95),
+        (0.9, 0.5, 0.5, 0.85),
+        (0.05, 0.8, 0.5, 0.97),
+        (0.02, 0.01, 0.01, 0.97),
+        (0.8, 0.01, 0.01, 0.9),
+    ]
 )
+SPANS = np.array([10, 2, 10, 10**9, 5])  # how many values each start's level and slope come from
 LARGEST_JACOBIAN = 20_000_000  # values times season; beyond it the initial season comes from the decomposition
 LONGEST_ESTIMATED_SEASON = 400
 
@@ -109,7 +116,9 @@ def _set_bounds(lower: Floats, upper: Floats, form: Form, fixed: Floats, centre:
 
 
 @subroutine
-def _fit_form(data: Data, form: Form, index: Floats, freedom: float, settings: Settings, solver: Solver, model: Floats) -> float:
+def _fit_form(
+    data: Data, form: Form, index: Floats, freedom: float, settings: Settings, solver: Solver, model: Floats
+) -> float:
     """Fill in `model` and return its criterion."""
     ratio = int(max(form.error, form.trend, form.seasonal) == MULTIPLICATIVE)
     y, centre, unit, fixed = data.y[ratio], data.centre * (1 - ratio), data.units[ratio], settings.fixed
@@ -117,7 +126,9 @@ def _fit_form(data: Data, form: Form, index: Floats, freedom: float, settings: S
     season_unit = unit if form.seasonal == ADDITIVE else 1.0
     seasons, given = np.zeros(season), len(fixed) > COMMON
     for j in range(season if form.seasonal else 0):
-        seasons[j] = (fixed[COMMON + j] if given else index[j] * (data.units[0] if form.seasonal == ADDITIVE else 1.0)) / season_unit
+        seasons[j] = (
+            fixed[COMMON + j] if given else index[j] * (data.units[0] if form.seasonal == ADDITIVE else 1.0)
+        ) / season_unit
     k = len(solver.points) if form.seasonal and not given else first_season
     x, best, lower, upper = np.zeros(k), np.zeros(k), np.empty(k), np.empty(k)
     _set_bounds(lower, upper, form, fixed, centre, unit)
@@ -137,7 +148,7 @@ def _fit_form(data: Data, form: Form, index: Floats, freedom: float, settings: S
     for attempt in range(settings.starts if k < 80 else 1):
         for i in range(k):
             x[i] = STARTS[attempt, i] if i <= PHI else 0.0
-        x[LEVEL], x[SLOPE] = initial_trend(data.adjusted[ratio], form, seasons, len(y) if attempt == 3 else 10)
+        x[LEVEL], x[SLOPE] = initial_trend(data.adjusted[ratio], form, seasons, SPANS[attempt])
         for j in range(data.design.shape[1]):
             x[COMMON + j] = data.coefficients[ratio, j]
         for i in range(k):
@@ -177,7 +188,9 @@ def _write_parameters(model: Floats, x: Floats, problem: Ets, data: Data, centre
     back_substitute(data.triangle, coefficients)
     model[OFFSET], model[SKIP] = coefficients[0], 0.0
     for j in range(regressors):
-        parameters[COMMON + j] = coefficients[j + 1] / data.regressor_units[j] if data.triangle[j + 1, j + 1] else np.nan
+        parameters[COMMON + j] = (
+            coefficients[j + 1] / data.regressor_units[j] if data.triangle[j + 1, j + 1] else np.nan
+        )
 
     first, balance = COMMON + regressors, 0.0
     for j in range(len(problem.seasons) if form.seasonal else 0):
@@ -205,7 +218,8 @@ def _fit_one(y: Floats, regressors: Floats, season: int, settings: Settings) -> 
     for i in range(len(forms)):
         form = Form(forms[i, 0], forms[i, 1], forms[i, 2], forms[i, 3])
         if settings.automatic and (
-            (form.seasonal and season == 1) or (max(form.error, form.seasonal) == MULTIPLICATIVE and not data.has_ratios)
+            (form.seasonal and season == 1)
+            or (max(form.error, form.seasonal) == MULTIPLICATIVE and not data.has_ratios)
         ):
             continue
         index = relative if form.seasonal == MULTIPLICATIVE else additive if form.seasonal else additive[:1]
@@ -230,7 +244,9 @@ def _fit_one(y: Floats, regressors: Floats, season: int, settings: Settings) -> 
 
 
 @kernel
-def fit_ets(values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, settings: Settings) -> tuple[Floats, Ints]:
+def fit_ets(
+    values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, settings: Settings
+) -> tuple[Floats, Ints]:
     """Each series' row, as values and offsets. A series that no form fits has a count of zero."""
     rows, row_offsets = np.empty(64 * len(seasons)), np.zeros(len(seasons) + 1, np.int64)
     for i in range(len(seasons)):

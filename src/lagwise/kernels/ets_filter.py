@@ -51,7 +51,15 @@ def advance(form: Form, phi: Lanes, level: Lanes, slope: Lanes, season: Lanes) -
 
 @inner_loop
 def absorb(
-    form: Form, alpha: Lanes, beta: Lanes, gamma: Lanes, y: Lanes, old_level: Lanes, base: Lanes, slope: Lanes, season: Lanes
+    form: Form,
+    alpha: Lanes,
+    beta: Lanes,
+    gamma: Lanes,
+    y: Lanes,
+    old_level: Lanes,
+    base: Lanes,
+    slope: Lanes,
+    season: Lanes,
 ) -> tuple[Lanes, Lanes, Lanes]:
     """The level, slope and season after seeing y."""
     if form.seasonal >= MULTIPLICATIVE:

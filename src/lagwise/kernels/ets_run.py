@@ -160,7 +160,10 @@ def simulate_ets(y: Floats, regressors: Floats, future: Floats, season: int, mod
         for j in range(len(shocks)):
             phase = (len(problem.y) + j) % period
             base, slope, fit = advance(form, splat(model[HEADER + PHI]), level, slope, load(seasons, phase))
-            known, error = _regression(model, future, j - gap) if j >= gap else 0.0, model[SIGMA] * load(shocks[j], block)
+            known, error = (
+                _regression(model, future, j - gap) if j >= gap else 0.0,
+                model[SIGMA] * load(shocks[j], block),
+            )
             value = fit + (error * (fit + known) if form.error == MULTIPLICATIVE else error)
             level, slope, updated = absorb(form, alpha, beta, gamma, value, level, base, slope, load(seasons, phase))
             if form.trend == MULTIPLICATIVE:  # a growth factor cannot turn negative

@@ -6,7 +6,7 @@ backtest without refits and a loaded file are all the same estimates with other 
 
 from abc import ABC, abstractmethod
 from dataclasses import MISSING, dataclass, fields, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,10 @@ class Model(ABC):
     `season` field, `batch.seasons` is settled for them.
     """
 
-    joint: ClassVar[bool] = False  # learns from all series together, so a panel is never split
+    @property
+    def joint(self) -> bool:
+        """Whether it learns from all series together, so that a panel is never split."""
+        return any(model.joint for model in self.inner_models)
 
     @property
     def takes_regressors(self) -> bool:
@@ -47,7 +50,12 @@ class Model(ABC):
     def inner_models(self) -> list["Model"]:
         """The models that this one wraps or combines."""
         values = (getattr(self, field.name) for field in fields(self))
-        return [item for value in values for item in (value if isinstance(value, tuple) else (value,)) if isinstance(item, Model)]
+        return [
+            item
+            for value in values
+            for item in (value if isinstance(value, tuple) else (value,))
+            if isinstance(item, Model)
+        ]
 
     @abstractmethod
     def _estimate(self, batch: Batch) -> Estimates: ...
@@ -78,13 +86,16 @@ class Model(ABC):
             raise InputError(estimates.notes[0])
         return self.view(estimates, batch)
 
-    def estimate(self, batch: Batch) -> Estimates:
-        """Fit every series. One that cannot be fitted is marked as failed, with the reason in its note."""
+    def check_regressors(self, batch: Batch) -> None:
         if batch.regressor_names and not self.takes_regressors:
             raise InputError(
                 f"{self!r} cannot use the regressors {', '.join(batch.regressor_names)}. "
                 "Leave them out, or choose a model that takes regressors, such as AutoARIMA()."
             )
+
+    def estimate(self, batch: Batch) -> Estimates:
+        """Fit every series. One that cannot be fitted is marked as failed, with the reason in its note."""
+        self.check_regressors(batch)
         batch, kept, refusals = self.screen(batch)
         estimates = self._estimate(batch) if len(kept) else Estimates.none(0)
         estimates = replace(estimates, seasons=batch.seasons)

@@ -61,8 +61,8 @@ def _as_model(name: str) -> type[Model] | None:
     return value if isinstance(value, type) and issubclass(value, Model) and value is not Model else None
 
 
-def _find(name: str) -> type[Model]:
-    wanted = name.replace("_", "").lower()
+def find_model(name: str) -> type[Model]:
+    wanted = re.sub("[-_]", "", name).lower()
     for public in dir(lagwise):
         if public.lower() == wanted and (cls := _as_model(public)):
             return cls
@@ -75,10 +75,10 @@ def _find(name: str) -> type[Model]:
 def _build(node: ast.expr) -> Any:
     if isinstance(node, ast.Name):
         constants = {"true": True, "false": False, "none": None}
-        return constants[node.id.lower()] if node.id.lower() in constants else _find(node.id)()
+        return constants[node.id.lower()] if node.id.lower() in constants else find_model(node.id)()
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         settings = {str(keyword.arg): _build(keyword.value) for keyword in node.keywords}
-        return _find(node.func.id)(*map(_build, node.args), **settings)
+        return find_model(node.func.id)(*map(_build, node.args), **settings)
     if isinstance(node, ast.Tuple | ast.List):
         return tuple(map(_build, node.elts))
     return ast.literal_eval(node)

@@ -1,8 +1,6 @@
 """Any model on a log or Box-Cox scale."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -100,5 +98,7 @@ class TransformedFit(WrapperFit):
         return inverse_box_cox(self.__getattr__("predict")(dynamic), self.lam)
 
     def explain(self) -> str:
-        scale = "a Box-Cox scale, which evens out the swings" if self.lam else "logarithms, so that effects are percentages"
+        scale = (
+            "a Box-Cox scale, which evens out the swings" if self.lam else "logarithms, so that effects are percentages"
+        )
         return f"{self.inner.explain()} It works on {scale}."

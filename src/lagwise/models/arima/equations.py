@@ -98,7 +98,9 @@ def written_out(polynomials: Polynomials, params: dict[str, float], regressors: 
     def differences(lag: int, times: int) -> str:
         return f"(1 - {power(lag)})" * bool(times) + f"^{times}" * (times > 1)
 
-    left = bracket("ar") + bracket("sar") + differences(1, polynomials.d) + differences(polynomials.season, polynomials.D)
+    left = (
+        bracket("ar") + bracket("sar") + differences(1, polynomials.d) + differences(polynomials.season, polynomials.D)
+    )
     right = f"{bracket('ma')}{bracket('sma')} e[t]".lstrip()
     implied = [f"the {name} {params[name]:.6g}" for name in ("mean", "drift") if name in params]
     c = constant(polynomials, params)

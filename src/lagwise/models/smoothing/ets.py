@@ -114,7 +114,14 @@ class ETS(SmoothingFamily):
     def _parameters(self) -> dict[str, bool]:
         """In the kernels' order, each with whether this form has it."""
         _, trend, damped, seasonal = map(bool, parse_form(self.form))
-        return {"alpha": True, "beta": trend, "gamma": seasonal, "phi": damped, "initial_level": True, "initial_slope": trend}
+        return {
+            "alpha": True,
+            "beta": trend,
+            "gamma": seasonal,
+            "phi": damped,
+            "initial_level": True,
+            "initial_slope": trend,
+        }
 
     def _check(self) -> None:
         for name, present in (self._parameters | {"initial_seasons": self.needs_season}).items():
@@ -190,7 +197,9 @@ class AutoETS(SmoothingFamily):
     def _check(self) -> None:
         one_of("criterion", self.criterion, *CRITERIA)
         if self.forms is not None and not (
-            isinstance(self.forms, tuple) and self.forms and set(map(tuple, self._forms)) <= set(map(tuple, STABLE_FORMS))
+            isinstance(self.forms, tuple)
+            and self.forms
+            and set(map(tuple, self._forms)) <= set(map(tuple, STABLE_FORMS))
         ):
             stable = ", ".join(re.sub(r"ETS|\W", "", form_label(*form)) for form in STABLE_FORMS.tolist())
             raise InputError(f"forms must list some of {stable}, but it is {self.forms!r}. ETS() fits the others.")

@@ -1,0 +1,3 @@
+from lagwise.cli.main import main
+
+main()

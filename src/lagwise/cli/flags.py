@@ -1,0 +1,52 @@
+"""The flags that several commands share."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from lagwise.data.options import ReadOptions
+from lagwise.errors import InputError
+
+Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file"), consume_multiple=False)]
+AS_FOUND = ReadOptions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    """
+    Parameters
+    ----------
+    season
+        The length of the season, such as 12, or several, such as 24,168. By default it follows from the dates.
+    holidays
+        A country code, such as CN, whose holidays become regressors.
+    threads
+        How many threads to use. By default, one a core.
+    """
+
+    season: str | None = None
+    holidays: str | None = None
+    threads: int | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self) | {"season": numbers("--season", self.season) if self.season else None}
+
+
+Modelling = Annotated[ModelFlags, Parameter(name="*")]
+BY_DEFAULT = ModelFlags()
+
+
+def numbers(flag: str, text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in text.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"{flag} takes numbers with commas between them, but it is {text!r}.") from None
+
+
+def with_lists(options: ReadOptions) -> ReadOptions:
+    """Let --id and --regressors list their columns with commas, as well as by repeating the flag."""
+    lists = {name: getattr(options, name) for name in ("id", "regressors")}
+    split: dict[str, Any] = {name: tuple(",".join(given).split(",")) for name, given in lists.items() if given}
+    return replace(options, **split)

@@ -1,0 +1,49 @@
+"""The `lagwise` command. Commands import NumPy, polars and Numba only when they run, so that help is quick."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from lagwise.cli.forecast import forecast
+from lagwise.cli.models import models
+from lagwise.cli.output import BAD_INPUT, say
+from lagwise.errors import LagwiseError
+
+INTERRUPTED = 130
+
+app = App(
+    name="lagwise",
+    help="Forecast the time series in a CSV, Excel or Parquet file.",
+    help_epilogue="Exit status: 0 done; 2 bad input, nothing written; 3 some series have no forecast.",
+    version=lambda: version("lagwise"),
+    default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+    result_action="return_value",
+)
+for command in (forecast, models):
+    app.command(command)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:  # already shown
+        return BAD_INPUT
+    except LagwiseError as error:
+        say(f"lagwise: {error}")
+        return BAD_INPUT
+    except MemoryError:
+        say("lagwise: out of memory. Forecast fewer series at a time, or shorten the horizon.")
+        return BAD_INPUT
+
+
+def main() -> None:
+    app.suppress_keyboard_interrupt = False
+    try:
+        sys.exit(run())
+    except KeyboardInterrupt:
+        say("lagwise: interrupted.")
+        os._exit(INTERRUPTED)  # a kernel that is still running would hold up a normal exit
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os._exit(0)

@@ -1,0 +1,54 @@
+"""From a call's arguments to the panel and model that they describe."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from lagwise.data.options import ReadOptions
+from lagwise.data.panel import Panel
+from lagwise.data.read import load_panel
+from lagwise.errors import MAX_SEASON, InputError, number_between
+from lagwise.models.contract import Model
+from lagwise.models.registry import as_model
+
+DEFAULT_MODEL = "AutoETS"
+Season = float | tuple[float, ...] | None
+
+
+def as_panel(data: Any, options: dict[str, Any], season: Season = None) -> Panel:
+    """Read the data, unless it is a panel already. `season` overrides the calendar's."""
+    panel = data if isinstance(data, Panel) else load_panel(data, ReadOptions.of(options))
+    if season is None:
+        return panel
+    return replace(panel, batch=replace(panel.batch, seasons=np.full(len(panel), round(min(_cycles(season))))))
+
+
+def chosen_model(model: Any, season: Season = None, holidays: str | None = None) -> Model:
+    """The spec that a call asks for: the default if none, with the call's season and holidays."""
+    spec = as_model(DEFAULT_MODEL if model is None else model)
+    if season is not None:
+        spec = _with_season(spec, _cycles(season))
+    return spec
+
+
+def _cycles(season: Any) -> tuple[float, ...]:
+    given = tuple(season) if isinstance(season, tuple | list) and season else (season,)
+    cycles = (number_between("season", cycle, 1, MAX_SEASON) for cycle in given)
+    return tuple(int(cycle) if cycle.is_integer() else cycle for cycle in cycles)
+
+
+def _with_season(model: Model, cycles: tuple[float, ...]) -> Model:
+    """The outermost models that have a season take the call's."""
+    season = cycles[0] if len(cycles) == 1 else cycles
+    if model.seasonal_cycles and sorted(model.seasonal_cycles) != sorted(cycles):
+        raise InputError(f"season={season} contradicts {model!r}. Give the season in one place only.")
+    if hasattr(model, "season"):
+        return replace(model, season=season)  # type: ignore[call-arg]
+
+    def descend(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(descend, value))
+        return _with_season(value, cycles) if isinstance(value, Model) else value
+
+    return replace(model, **{field.name: descend(getattr(model, field.name)) for field in fields(model)})
