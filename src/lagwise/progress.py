@@ -13,6 +13,7 @@ class Progress:
     def __init__(self, total: int, unit: str) -> None:
         self._total, self._unit, self._done = total, unit, 0
         self._bar: Any = None
+        self._task: Any = None
 
     def __enter__(self) -> Self:
         self._began = time.monotonic()

@@ -231,7 +231,7 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
         if attempt == 1 and start_up(order, True) + k < len(y):  # from the conditional sum of squares' optimum
             optimise(problem_of(data, order, modes, True, False, memory), x, lower, upper, solver, 1e-2)
         squares = optimise(problem_of(data, order, modes, css, cheap, memory), x, lower, upper, solver, 2e-4)
-        if squares < least:
+        if squares < least or not attempt:
             least = squares
             for i in range(k):
                 best[i] = x[i]

@@ -96,7 +96,7 @@ def require_some(panel: Panel, failed: Bools, notes: Texts) -> None:
 
 def text_column(texts: Texts, series: Ints) -> pl.Series:
     """Each series' text on its rows, null where it is empty."""
-    return pl.Series(np.where(texts == "", None, texts).tolist(), dtype=pl.String).gather(series)
+    return pl.Series([text or None for text in texts.tolist()], dtype=pl.String).gather(series)
 
 
 def forecast_table(panel: Panel, forecasts: Forecasts) -> pl.DataFrame:

@@ -205,7 +205,7 @@ class ARIMAFit(Fit):
 
     def _label(self, model: Floats) -> str:
         mean, drift = (not math.isnan(value) for value in model[HEADER + int(model[:4].sum()) :][:2])
-        return arima_label(*map(int, model[:6]), self.season, mean, drift)  # type: ignore[call-arg]
+        return arima_label(*model[:6], self.season, mean, drift)
 
     def _candidates(self) -> list[tuple[str, float | None, str | None]]:
         d, D, rows = self.order[1], self.seasonal[1], []

@@ -32,7 +32,9 @@ def coefficient_names(orders: tuple[int, ...], regressors: tuple[str, ...]) -> l
     return own + distinct_names(regressors, [*own, "sigma2"])
 
 
-def arima_label(p: int, q: int, P: int, Q: int, d: int, D: int, season: int, mean: bool, drift: bool) -> str:
+def arima_label(*numbers: float) -> str:
+    """From p, q, P, Q, d, D, the season, and whether there is a mean and a drift."""
+    p, q, P, Q, d, D, season, mean, drift = map(int, numbers)
     seasonal = f"({P},{D},{Q})[{season}]" if P or D or Q else ""
     constants = " and ".join(["mean"] * mean + ["drift"] * drift)
     return f"ARIMA({p},{d},{q}){seasonal}" + (f" with {constants}" if constants else "")
@@ -142,7 +144,7 @@ class ARIMA(ARIMAFamily):
         series = batch.values, batch.offsets, batch.regressors, batch.seasons
         rows = fit_arimas(*series, np.array(self.orders), given, self.method == "css")
         mean, drift = (bool(value) for value in given[len(given) - k - 2 : len(given) - k])
-        labels = texts_by_code(batch.seasons, lambda m: arima_label(*self.orders, m, mean, drift))  # type: ignore[call-arg]
+        labels = texts_by_code(batch.seasons, lambda m: arima_label(*self.orders, m, mean, drift))
         notes = texts(len(batch))
         if k:
             notes = regressor_notes(batch, np.where(given[-k:] == 0, 0.0, rows[:, -k:]))
@@ -195,11 +197,10 @@ class AutoARIMA(ARIMAFamily):
     def _estimate(self, batch: Batch) -> Estimates:
         from lagwise.kernels.arima_search import Search, search_arimas
 
-        search = Search(
-            *(self.max_p, self.max_q, self.max_P, self.max_Q, self.max_d, self.max_order),
-            *(-1 if self.d is None else self.d, -1 if self.D is None else self.D),
-            *(CRITERIA.index(self.criterion), self.average, bool(self.stepwise), bool(self.mean), bool(self.drift)),
-        )
+        limits = self.max_p, self.max_q, self.max_P, self.max_Q, self.max_d, self.max_order
+        d, D = (-1 if given is None else given for given in (self.d, self.D))
+        switches = bool(self.stepwise), bool(self.mean), bool(self.drift)
+        search = Search(*limits, d, D, CRITERIA.index(self.criterion), self.average, *switches)
         rows = Ragged(*search_arimas(batch.values, batch.offsets, batch.regressors, batch.seasons, search))
         orders = rows.values[rows.offsets[:-1, None] + 1 + np.arange(6)].astype(np.int64)
         first_term = rows.offsets[:-1] + 1 + HEADER + orders[:, :4].sum(axis=1)
@@ -211,4 +212,4 @@ class AutoARIMA(ARIMAFamily):
 def _labels(orders: Ints, seasons: Ints, constants: np.ndarray) -> Texts:
     shape = (32,) * 6 + (int(seasons.max()) + 1, 2, 2)
     codes = np.ravel_multi_index((*orders.T, seasons, *constants.T), shape)
-    return texts_by_code(codes, lambda code: arima_label(*map(int, np.unravel_index(code, shape))))  # type: ignore[arg-type]
+    return texts_by_code(codes, lambda code: arima_label(*map(int, np.unravel_index(code, shape))))
