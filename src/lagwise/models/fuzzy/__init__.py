@@ -1,0 +1,1 @@
+"""Fuzzy time series: rule models, normal information diffusion and the fuzzy Markov model."""
