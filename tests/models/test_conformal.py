@@ -38,7 +38,8 @@ def test_student_t_takes_over_where_the_errors_are_too_few():
     y = seasonal_series()
     fit = lw.Conformal(lw.Naive(), windows=5, horizon=1).fit(y)
     scale = np.sqrt(np.mean(np.diff(y)[-5:] ** 2))
-    assert_allclose(fit.forecast(1).interval(95)[1], y[-1] + stats.t.ppf(0.975, 5) * scale)
+    shift = max(np.abs(fit.errors).max() - stats.t.ppf(11 / 12, 5) * scale, 0)
+    assert_allclose(fit.forecast(1).interval(95)[1], y[-1] + stats.t.ppf(0.975, 5) * scale + shift)
     assert "up to the 83% level; higher ones are Student-t" in fit.note
     tiny = lw.Conformal(lw.Naive()).fit([1, 3, 2])
     assert_allclose(tiny.forecast(1).interval(80)[1], 2 + stats.t.ppf(0.9, 2) * np.sqrt(2.5))
@@ -50,7 +51,7 @@ def test_student_t_takes_over_where_the_errors_are_too_few():
 def test_coverage_within_and_beyond_the_calibrated_horizon(model, phi, length):
     distribution, actual = held_out(lw.Conformal(model, horizon=6), autoregression(phi, 1500, length + 12), 12)
     # On 20 values, later steps are too wide at 80%, and a random walk's are too narrow at 95%.
-    slack = {20: [(0.8, 0.04, 0.17), (0.95, 0.06, 0.045)], 100: [(0.8, 0.04, 0.13), (0.95, 0.03, 0.045)]}
+    slack = {20: [(0.8, 0.04, 0.17), (0.95, 0.05, 0.045)], 100: [(0.8, 0.04, 0.13), (0.95, 0.03, 0.045)]}
     for level, below, above in slack[length]:
         lower, upper = distribution.quantiles([0.5 - level / 2, 0.5 + level / 2])
         coverage = np.mean((lower <= actual) & (actual <= upper), axis=0)
@@ -107,6 +108,12 @@ def test_the_inner_fit_shows_through():
     assert_array_equal(fit.forecast(14).point, inner.fit(y).forecast(14).point)
     assert_array_equal(fit.fitted, fit.inner.fitted)
     assert (fit.name, fit.season) == (f"Conformal({fit.inner.name})", 12)
+
+
+def test_only_the_outer_calibration_is_noted():
+    note = lw.Conformal(lw.Chen(), windows=30).fit(seasonal_series()).note
+    assert note.startswith("30 backtest errors")
+    assert note.count("backtest errors") == 1
 
 
 def test_bad_input_is_refused():

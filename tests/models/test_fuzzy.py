@@ -154,6 +154,19 @@ class TestEveryFamily:
         assert np.isfinite(fit.simulate(9, paths=50)).all()
         assert "Student-t" in fit.note
 
+    def test_a_gappy_panel_gives_what_its_series_give_alone(self, family):
+        rng = np.random.default_rng(0)
+        series = [np.cumsum(rng.normal(0.3, 1, n)) for n in rng.integers(1, 40, 40)]
+        for y in series:
+            y[rng.random(len(y)) < 0.25] = np.nan
+        batch, model = Batch.of(Ragged.of_rows(series)), family()
+        estimates = model.estimate(batch)
+        upper = model.predict(estimates, batch, Future.blank(40, 8)).quantiles([0.9])[0]
+        assert 0 < estimates.failed.sum() < 15
+        assert np.isfinite(upper[~estimates.failed]).all()
+        for i in np.flatnonzero(~estimates.failed):
+            assert_array_equal(upper[i], model.fit(series[i]).forecast(8).quantile(0.9))
+
     def test_limits_cover_on_ten_points(self, family):
         walks = np.cumsum(0.5 + noise(600, 11), axis=1)
         batch, model = Batch.of(Ragged.of_matrix(walks[:, :10])), family()

@@ -4,6 +4,7 @@ A calibration row holds the typical change of the series and the number of chang
 hardly any errors, and then errors[step, window]: the error for each of the last values, forecast `step + 1` ahead.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -117,7 +118,8 @@ class Calibration:
         """(levels, series, steps), for levels from 0 to 1. They never fall with the level or with the step.
 
         Of n independent errors, the one of rank ceil((n + 1) level) covers at least that share of new ones
-        (Vovk, Gammerman and Shafer 2005). Where there is no such rank, Student's t takes over.
+        (Vovk, Gammerman and Shafer 2005). Where there is no such rank, Student's t takes over, moved out if need be
+        to start from the largest error.
         """
         from scipy.special import stdtrit
 
@@ -125,8 +127,10 @@ class Calibration:
         ranks = np.ceil(levels[:, None, None] * (self.counts * (1 + 1 / self.worth)) - 1e-9).astype(np.int64)
         firsts = np.arange(self.counts.size).reshape(self.counts.shape) * ordered.shape[2]
         ranked = ordered.ravel()[firsts + np.maximum(np.minimum(ranks, self.counts) - 1, 0)]
-        student = stdtrit(np.arange(1, self.worth.max() + 1), 0.5 + levels[:, None] / 2)[:, self.worth - 1] * self.scale
-        widths = np.where(ranks > self.counts, np.fmax(ranked, student), ranked)
+        freedom = np.arange(1, self.worth.max() + 1)
+        student = stdtrit(freedom, 0.5 + levels[:, None] / 2)[:, self.worth - 1] * self.scale
+        at_last_rank = stdtrit(freedom, 0.5 + freedom / (freedom + 1) / 2)[self.worth - 1] * self.scale
+        widths = np.where(ranks > self.counts, student + np.fmax(ranked - at_last_rank, 0), ranked)
         widths[:, self.scarce, 0] = student[:, self.scarce, 0]
         return np.fmax.accumulate(widths, axis=2)
 
@@ -172,6 +176,12 @@ def _note(errors: int, worth: int, depth: int) -> str:
     first, last = 100 * errors // (errors + 1), 100 * worth // (worth + 1)
     later = f" ({last}% at step {depth})" if last < first else ""
     return f"{errors} backtest errors give conformal limits up to the {first}% level{later}; higher ones are Student-t."
+
+
+def without_calibration_notes(notes: Texts) -> Texts:
+    """For a model whose own conformal limits are replaced."""
+    distinct, which = np.unique(notes, return_inverse=True)
+    return np.array([re.sub(r" ?(\d+|Too few) backtest errors [^.]*\.", "", note) for note in distinct], object)[which]
 
 
 @dataclass

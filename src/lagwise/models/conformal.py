@@ -7,7 +7,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import InputError, one_of, whole_number
-from lagwise.models.calibration import Calibrated, Calibration, Origins, trailing_gaps
+from lagwise.models.calibration import Calibrated, Calibration, Origins, trailing_gaps, without_calibration_notes
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes
@@ -64,9 +64,9 @@ class Conformal(Model):
         inner = self.model.estimate(batch)
         origins = Origins.of(batch, self.windows, self.horizon)
         rows = origins.calibration(batch, self._backtest(batch, origins))
-        notes = np.where(inner.failed, inner.notes, join_notes(inner.notes, Calibration(rows, self.horizon).notes()))
+        notes = join_notes(without_calibration_notes(inner.notes), Calibration(rows, self.horizon).notes())
         labels = np.where(inner.failed, "", "Conformal(" + inner.labels + ")")
-        return Estimates.of(rows, labels, notes, inner.failed, (inner,))
+        return Estimates.of(rows, labels, np.where(inner.failed, inner.notes, notes), inner.failed, (inner,))
 
     def _backtest(self, batch: Batch, origins: Origins) -> Floats:
         points = np.full((len(origins.series), self.horizon), np.nan)

@@ -99,9 +99,10 @@ class RuleModel(FuzzyModel):
 
     def _refuse(self, batch: Batch) -> Refusals:
         refusals = super()._refuse(batch)
-        for i in np.flatnonzero(batch.lengths > MAX_VALUES).tolist():
+        most = MAX_VALUES // 10 if self._deepens or self.partition == "cmeans" else MAX_VALUES
+        for i in np.flatnonzero(batch.lengths > most).tolist():
             refusals[i] = (
-                f"{self!r} takes at most {MAX_VALUES:,} values, but the series has {batch.lengths[i]:,}. "
+                f"{self!r} takes at most {most:,} values, but the series has {batch.lengths[i]:,}. "
                 "Use its latest values."
             )
         if self.words:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats
 from lagwise.errors import InputError
 
 _FAMILIAR = tuple(
@@ -36,8 +35,8 @@ def find_words(y: Any) -> tuple[str, ...] | None:
     )
 
 
-def ranks(y: Any, words: tuple[str, ...]) -> Floats:
-    """0 for the lowest word, and NaN where one is missing. Ranks may stand for their words."""
+def ranks(y: Any, words: tuple[str, ...]) -> Any:
+    """0 for the lowest word, and NaN where one is missing. Ranks may stand for their words; pandas keeps its dates."""
     rank_of = {word: rank for rank, word in enumerate(words)}
     result = []
     for value in np.atleast_1d(np.asarray(y, object)).tolist():
@@ -45,7 +44,7 @@ def ranks(y: Any, words: tuple[str, ...]) -> Floats:
         if not isinstance(rank, Real):
             raise InputError(unknown_word(value, words))
         result.append(rank)
-    return np.array(result, np.float64)
+    return type(y)(result, index=y.index, dtype=float) if hasattr(y, "iloc") else np.array(result, np.float64)
 
 
 def unknown_word(value: object, words: tuple[str, ...]) -> str:
