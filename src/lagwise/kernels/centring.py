@@ -35,6 +35,25 @@ def standardise(y: Floats, out: Floats) -> float:
 
 
 @inner_loop
+def remove_terms(y: Floats, terms: int, out: Floats) -> bool:
+    """Fill `out` with y, scaled, less nothing (0), its mean (1) or a line (2). False if no variation is left."""
+    n, size = y.size, largest_size(y)
+    scale = standardise(y, out)
+    if scale > 0 and terms == 0:
+        for t in range(n):
+            out[t] = y[t] / size
+    elif scale > 0 and terms == 2:
+        middle, slope = 0.5 * (n - 1), 0.0
+        for t in range(n):
+            slope += (t - middle) * out[t]
+        slope *= 12.0 / n / (n * n - 1.0)
+        for t in range(n):
+            out[t] -= slope * (t - middle)
+        scale *= standardise(out, out)
+    return scale > ROUNDING * size
+
+
+@inner_loop
 def cycle_average(y: Floats, season: int, out: Floats) -> None:
     """The centred moving average over one season (2 x m if m is even), continued in a straight line at both ends.
 

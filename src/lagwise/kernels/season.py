@@ -78,13 +78,12 @@ def _evidence(y: Floats, season: int, rival: int, work: Floats, means: Floats) -
 
 
 @inner_loop
-def _likeliest_other(y: Floats, distance: Floats) -> int:
+def _likeliest_other(z: Floats, detrend: bool, distance: Floats) -> int:
     """The lag at which the series comes back closest to itself, compared with how far it strays at shorter lags."""
-    n = min(y.size, RECENT)
-    z, longest = y[y.size - n :], min(n // 3, LONGEST_OTHER)
+    n, longest = z.size, min(z.size // 3, LONGEST_OTHER)
     if longest < 2:
         return 1
-    slope = (z[n - 1] + z[n - 2] - z[1] - z[0]) / (2 * n - 4)
+    slope = (z[n - 1] + z[n - 2] - z[1] - z[0]) / (2 * n - 4) if detrend else 0.0
     for k in range(longest):
         distance[k] = 0.0
     for t in range(n - longest):
@@ -104,11 +103,15 @@ def _likeliest_other(y: Floats, distance: Floats) -> int:
 @inner_loop
 def _find_season(y: Floats, work: Floats, means: Floats) -> int:
     best, lead = 1, 0.0
-    other = _likeliest_other(y, work)
-    reach = 1 + other // 40
-    for k in range(CALENDAR.size + 2 * reach + 1):
-        season = CALENDAR[k] if k < CALENDAR.size else other + k - CALENDAR.size - reach
-        if season > 1 and (k < CALENDAR.size or _bar(season) == OTHER_BAR):
+    recent = y[max(y.size - RECENT, 0) :]
+    for t in range(recent.size - 1):
+        work[t] = recent[t + 1] - recent[t]
+    # A jagged pattern shows best in the changes. A smooth one shows in the values, though only roughly.
+    jagged, smooth = _likeliest_other(work[: recent.size - 1], False, means), _likeliest_other(recent, True, means)
+    reach = 1 + smooth // 40
+    for k in range(-1, CALENDAR.size + 2 * reach + 1):
+        season = jagged if k < 0 else CALENDAR[k] if k < CALENDAR.size else smooth + k - CALENDAR.size - reach
+        if season > 1 and (0 <= k < CALENDAR.size or _bar(season) == OTHER_BAR):
             margin = _evidence(y, season, 1, work, means) - _bar(season)
             if margin > lead:
                 best, lead = season, margin

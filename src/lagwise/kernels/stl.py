@@ -121,7 +121,7 @@ def strength(part: Floats, remainder: Floats) -> float:
         sum_r, squares_r = sum_r + remainder[t], squares_r + remainder[t] * remainder[t]
         sum_both, squares_both = sum_both + both, squares_both + both * both
     spread = squares_both - sum_both * sum_both / n
-    return max(0.0, 1.0 - (squares_r - sum_r * sum_r / n) / spread) if spread > 1e-20 * n else 0.0
+    return max(0.0, 1.0 - (squares_r - sum_r * sum_r / n) / spread) if spread > 1e-24 * n else 0.0
 
 
 @subroutine
@@ -178,3 +178,20 @@ def mstl_batch(values: Floats, offsets: Ints, seasons: Ints, windows: Ints, robu
                 for t in range(n):
                     rest[t] -= part[t]
     return trend, parts
+
+
+@kernel
+def strengths(values: Floats, offsets: Ints, part: Floats, remainder: Floats) -> Floats:
+    """The strength of a part of each series, from the slots that have a remainder."""
+    results = np.empty(offsets.size - 1)
+    for i in range(results.size):
+        start, end = offsets[i], offsets[i + 1]
+        kept_part, kept_remainder = np.empty(end - start), np.empty(end - start)
+        unit, count, first = 1.0 / max(largest_size(values[start:end]), 1e-300), 0, 0.0
+        for t in range(start, end):
+            if remainder[t] == remainder[t]:
+                first = first if count else part[t]
+                kept_part[count], kept_remainder[count] = (part[t] - first) * unit, remainder[t] * unit
+                count += 1
+        results[i] = strength(kept_part[:count], kept_remainder[:count])
+    return results

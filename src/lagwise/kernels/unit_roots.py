@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Floats
-from lagwise.kernels.centring import ROUNDING, largest_size, standardise
-from lagwise.kernels.compiler import inner_loop, subroutine
+from lagwise.arrays import Floats, Ints
+from lagwise.kernels.centring import ROUNDING, largest_size, remove_terms, standardise
+from lagwise.kernels.compiler import inner_loop, kernel, subroutine
 
 KPSS_AT_5_PERCENT = 0.463
 
@@ -44,3 +44,28 @@ def differences_needed(y: Floats, most: int) -> int:
             z[t] = z[t + 1] - z[t]
         scale *= standardise(z[: n - 1], z)
     return most
+
+
+@kernel
+def differences_batch(values: Floats, offsets: Ints, most: int) -> Ints:
+    needed = np.empty(offsets.size - 1, np.int64)
+    for i in range(needed.size):
+        needed[i] = differences_needed(values[offsets[i] : offsets[i + 1]], most)
+    return needed
+
+
+@kernel
+def kpss_batch(values: Floats, offsets: Ints, terms: int, lags: Ints) -> Floats:
+    """Each complete series' statistic round a level (terms = 1) or a line (2); NaN if there is no test."""
+    statistics = np.empty(lags.size)
+    for i in range(lags.size):
+        y = values[offsets[i] : offsets[i + 1]]
+        errors = np.empty(y.size)
+        usable = y.size >= terms + 4 and remove_terms(y, terms, errors)
+        statistics[i] = kpss_statistic(errors, lags[i]) if usable else np.nan
+    return statistics
+
+
+@kernel
+def newey_west(errors: Floats, lags: int) -> float:
+    return long_run_variance(errors, lags)

@@ -1,18 +1,18 @@
 """The simple forecasts that every other model has to beat."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
-from lagwise.data.ragged import offsets_of
 from lagwise.errors import whole_number
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, texts, texts_by_code
 from lagwise.models.fit import Fit
+from lagwise.stats.samples import without_gaps
 
 MAX_WINDOW = 1_000_000_000
 
@@ -119,7 +119,7 @@ class Mean(_Baseline):
     parameter_names: ClassVar[tuple[str, ...]] = ("sigma", "mean")  # and then the number of values
 
     def _estimate(self, batch: Batch) -> Estimates:
-        present = _without_gaps(batch)
+        present = without_gaps(batch)
         counts, first = present.lengths, present.values[present.offsets[:-1]]
         deviations = present.values - np.repeat(first, counts)
         size = np.maximum(present.reduce(np.maximum, np.abs(deviations)), 1e-300)
@@ -163,12 +163,12 @@ class MovingAverage(_Baseline):
     def _estimate(self, batch: Batch) -> Estimates:
         from lagwise.kernels.baselines import moving_mean_spread
 
-        present = _without_gaps(batch)
+        present = without_gaps(batch)
         rows = moving_mean_spread(present.values, present.offsets, self._means(present), self.window)
         return self._estimates(rows, f"MovingAverage({self.window})")
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        present = _without_gaps(batch)
+        present = without_gaps(batch)
         point = self._means(present)[present.offsets[1:] - 1]
         last = np.flatnonzero(~np.isnan(batch.values))[present.offsets[1:] - 1]
         further = (batch.offsets[1:] - 1 - last)[:, None] + np.arange(future.horizon)
@@ -178,15 +178,8 @@ class MovingAverage(_Baseline):
         return Bell(np.repeat(point[:, None], future.horizon, axis=1), scale, weights)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        present, known = _without_gaps(batch), ~np.isnan(batch.values)
+        present, known = without_gaps(batch), ~np.isnan(batch.values)
         previous = np.cumsum(known) - known - 1
         full = previous >= np.repeat(present.offsets[:-1], batch.lengths) + self.window - 1
         fitted = np.where(full, self._means(present)[previous], np.nan)
         return Replay(fitted, batch.values - fitted)
-
-
-def _without_gaps(batch: Batch) -> Batch:
-    missing = np.isnan(batch.values)
-    if not missing.any():
-        return batch
-    return replace(batch, values=batch.values[~missing], offsets=offsets_of(batch.observed))
