@@ -1,4 +1,4 @@
-"""The two decorators that compile kernels, and their cache."""
+"""The decorators that compile kernels, and their cache."""
 
 import hashlib
 import os
@@ -11,12 +11,14 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+
+from lagwise.kernels.linking import make_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CHECK_BOUNDS = os.environ.get("LAGWISE_CHECK_BOUNDS") == "1"
 OPTIONS = {"error_model": "numpy", "boundscheck": CHECK_BOUNDS, "no_cfunc_wrapper": True}
+NO_COUNTING = OPTIONS | {"_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -31,12 +33,14 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call: once for all literal arguments, and with no Python wrapper."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    make_callable(function, lambda *_: function, OPTIONS | {"_nrt": True})
+    return function
 
 
 def inner_loop(function: Function) -> Function:
     """A subroutine that allocates and returns no array, and so needs no reference counting."""
-    return cast(Function, register_jitable(_nrt=False, **OPTIONS)(function))
+    make_callable(function, lambda *_: function, NO_COUNTING)
+    return function
 
 
 @cache

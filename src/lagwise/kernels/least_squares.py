@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.compiler import OPTIONS, Function, inner_loop, subroutine
+from lagwise.kernels.compiler import NO_COUNTING, Function, inner_loop, subroutine
 from lagwise.kernels.lanes import WIDTH, Lanes, lane, load, splat, store
+from lagwise.kernels.linking import make_callable
 
 # The eight trial steps: Gauss-Newton at four lengths, then ever more damped.
 DAMPING = np.array([0.0, 0.0, 0.0, 0.0, 3e-3, 0.05, 0.7, 20.0])
@@ -22,6 +22,10 @@ def evaluate(problem: Any, points: Floats, out: Floats) -> None:
     raise TypeError("evaluate runs only inside kernels")
 
 
+_OBJECTIVES: dict[type, Callable[..., None]] = {}
+make_callable(evaluate, lambda problem, *_: _OBJECTIVES[problem.instance_class], NO_COUNTING)
+
+
 def objective(problem_class: type) -> Callable[[Function], Function]:
     """Register `function(problem, points, out)`, which allocates nothing, as the residuals of a named tuple.
 
@@ -29,10 +33,7 @@ def objective(problem_class: type) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        @overload(evaluate, jit_options={"_nrt": False, **OPTIONS}, strict=False)
-        def _(problem: Any, points: Any, out: Any) -> Function | None:
-            return function if problem.instance_class is problem_class else None
-
+        _OBJECTIVES[problem_class] = function
         return function
 
     return register
