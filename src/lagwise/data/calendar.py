@@ -104,7 +104,10 @@ class Calendar:
 
     def label(self, step: Any) -> str:
         """One step as it appears in a message."""
-        return show_time(self.times(np.array([step]))[0])
+        if not self.dated:
+            return str(step * self.size + self.anchor)
+        times = self.times(np.array([step]))
+        return times.dt.to_string("%Y-%m-%d" + " %H:%M:%S%.f" * bool(self.clock or self.unit == "microsecond"))[0]
 
     def instants(self, steps: Ints) -> Ints:
         """Where each step lies, in microseconds on this calendar's clock (or as a plain count)."""

@@ -16,7 +16,7 @@ class ReadOptions:
     Parameters
     ----------
     id
-        The columns that tell one series from another.
+        The columns that tell one series from another; "" for none.
     time
         The column of dates or steps.
     value
@@ -34,7 +34,7 @@ class ReadOptions:
     gaps
         What a period without a row means: an unknown value, or zero.
     origin
-        The last period of history for every series, such as 2024-12-01. Later rows are left out.
+        The last period of history for every series, such as 2024-12-01 or last. Later rows are left out.
     every
         Resample to this period, such as 15min, 1h, 1d, 1bd, 1w, 1mo, 1q or 1y.
     agg
@@ -58,7 +58,7 @@ class ReadOptions:
         for name in ("id", "regressors"):
             if (given := getattr(self, name)) is not None:
                 names = [given] if isinstance(given, str | int) else given
-                object.__setattr__(self, name, tuple(dict.fromkeys(map(str, names))))
+                object.__setattr__(self, name, tuple(dict.fromkeys(filter(None, map(str, names)))))
         for name in ("time", "value", "sheet", "origin", "every"):
             if (given := getattr(self, name)) is not None:
                 object.__setattr__(self, name, given.isoformat() if isinstance(given, date) else str(given))

@@ -1,82 +1,231 @@
 """From a file or frame to a panel."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lagwise.data.batch import Batch, Future
-from lagwise.data.frequency import finest_calendar
+from lagwise.arrays import Ints
+from lagwise.data.batch import Future
+from lagwise.data.calendar import Calendar
+from lagwise.data.dates import DateReader
+from lagwise.data.frequency import calendar_every, finest_calendar, infer_calendar, period_of
+from lagwise.data.grid import Grid
+from lagwise.data.layout import SERIES, VALUE, Rows, read_ids, read_numbers, read_rows
 from lagwise.data.options import ReadOptions
-from lagwise.data.pandas_io import from_pandas, is_pandas
-from lagwise.data.panel import Panel
-from lagwise.data.ragged import offsets_of, positions
+from lagwise.data.pandas_io import is_pandas
+from lagwise.data.panel import Panel, series_name
+from lagwise.data.ragged import positions
+from lagwise.data.resample import combine
+from lagwise.data.sources import open_table
+from lagwise.data.table import Table
+from lagwise.data.time_column import Times, find_time, read_times
+from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
 
 
-def _frame(data: Any) -> pl.DataFrame:
-    if isinstance(data, str | Path):
-        return (
-            pl.read_parquet(data)
-            if str(data).endswith(".parquet")
-            else pl.read_csv(data, try_parse_dates=True, infer_schema_length=None)
-        )
-    return from_pandas(data) if is_pandas(data) else pl.DataFrame(data)
-
-
-def load_panel(data: Any, options: ReadOptions, like: Panel | None = None) -> Panel:
-    """Read a table of series. With `like`, the rows are new rows for that panel."""
-    frame = _frame(data)
-    dates = [name for name, dtype in frame.schema.items() if dtype.is_temporal()]
-    time = like.time_name if like else options.time or (dates[0] if dates else "ds")
-    keys = (
-        like.ids.columns
-        if like
-        else list(options.id or [c.name for c in frame if c.dtype == pl.String or c.name == "unique_id"])
-    )
-    names = like.batch.regressor_names if like else options.regressors or ()
-    rest = [name for name in frame.columns if name not in (time, *keys, *names)]
-    value = like.value_name if like else options.value or ("y" if "y" in rest else rest[0])
-    frame = frame.sort(*keys, time)
-    calendar = like.calendar if like else finest_calendar(frame[time].unique().sort())
-    steps = calendar.steps(frame[time])
-    firsts = (
-        frame.select(pl.struct(keys).is_first_distinct()).to_series().arg_true().to_numpy() if keys else np.array([0])
-    )
-    counts = np.diff(np.append(firsts, len(steps)).astype(np.int64))
-    starts = steps[firsts]
-    offsets = offsets_of(steps[firsts + counts - 1] - starts + 1)
-    slots = steps + np.repeat(offsets[:-1] - starts, counts)
-    values, regressors = np.full(offsets[-1], np.nan), np.full((offsets[-1], len(names)), np.nan)
-    values[slots] = frame[value].cast(pl.Float64).to_numpy()
-    for j, name in enumerate(names):
-        regressors[slots, j] = frame[name].cast(pl.Float64).to_numpy()
-    batch = Batch(values, offsets, regressors, names, starts, np.full(len(starts), calendar.season), calendar)
-    ids = frame.select(keys)[firsts] if keys else pl.DataFrame()
-    found = f"Found {len(batch)} {calendar.name} series of {value}."
-    return Panel(ids, batch, np.full(len(batch), "", object), time, value, found, is_pandas(data))
-
-
-def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
-    """The regressors of the periods to forecast, and the series that lack some."""
-    names = list(panel.batch.regressor_names)
-    if bool(names) != (future is not None):
-        raise InputError("--regressors and --future go together. Give both, or neither.")
-    if not names:
-        return Future.blank(len(panel), horizon), {}
-    steps = positions(panel.batch.ends, np.full(len(panel), horizon))
-    wanted = panel.table(np.repeat(np.arange(len(panel)), horizon), steps, {})
-    rows = wanted.join(_frame(future), on=wanted.columns, how="left", maintain_order="left")
-    values = rows.select(names).cast(pl.Float64).to_numpy(order="c").reshape(len(panel), horizon, -1)
-    lacking = np.flatnonzero(~np.isfinite(values).all(axis=(1, 2))).tolist()
-    return Future(np.nan_to_num(values)), dict.fromkeys(lacking, "The future regressors are incomplete.")
-
-
 def read(data: Any, **options: Any) -> Any:
-    """The tidy table that the other calls would see."""
+    """The tidy table that the other calls would see: a row for each period of each series, null where it is missing.
+
+    `data` is a path, or a pandas, polars or Arrow table. The options are those of `ReadOptions`.
+    """
     panel = load_panel(data, ReadOptions.of(options))
     batch = panel.batch
     columns = {panel.value_name: batch.values} | dict(zip(batch.regressor_names, batch.regressors.T))
     series = np.repeat(np.arange(len(batch)), batch.lengths)
     return panel.deliver(panel.table(series, positions(batch.starts, batch.lengths), columns))
+
+
+def load_panel(data: Any, options: ReadOptions, like: Panel | None = None) -> Panel:
+    """Read a table of series. With `like`, these are new rows for that panel, on its calendar and with its columns."""
+    if like is None:
+        rows = read_rows(open_table(data, options), options, _date_reader(options))
+        entries = rows.times.entries
+        calendar = (
+            calendar_every(options.every, entries)
+            if options.every
+            else infer_calendar(entries, rows.times.first, bool(options.gaps))
+        )
+    else:
+        rows, calendar = _new_rows(open_table(data, options), options, like), like.calendar
+    steps = _steps(rows.times, calendar, options, checked=like is not None)
+    if like is not None and not options.gaps and not options.every:
+        refuse_coarser(rows.times.entries, steps, calendar, "add --gaps missing")
+    batch, notes = Grid(rows, calendar, steps, options, _origin(options, calendar), like is not None).fill()
+    panel = Panel(
+        rows.ids, batch, notes, rows.times.name, rows.value_name, "", is_pandas(data) or is_pandas(data, "Series")
+    )
+    return replace(panel, found=_found(panel, rows))
+
+
+def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
+    """The regressors of the periods to forecast, and why some series lack them. The slots of those series hold 0."""
+    names = panel.batch.regressor_names
+    if future is None and names:
+        raise InputError(f"Forecasting needs the future values of {listed(names)}. Give a table of them with --future.")
+    if future is None:
+        return Future.blank(len(panel), horizon), {}
+    if not names:
+        raise InputError("--future gives future regressors, but none were named. Add --regressors, or leave it out.")
+    try:
+        values = _future_values(panel, open_table(future, replace(options, sheet=None)), horizon, options)
+    except InputError as error:
+        raise InputError(f"In the future regressors (--future): {error}") from None
+    unknown, lacking = ~np.isfinite(values), {}
+    if len(series := np.flatnonzero(unknown.any(axis=(1, 2)))):
+        periods, columns = np.divmod(unknown[series].reshape(len(series), -1).argmax(axis=1), len(names))
+        steps = (panel.batch.ends[series] + periods).tolist()
+        labels = {step: panel.calendar.label(step) for step in set(steps)}
+        for index, step, column in zip(series.tolist(), steps, columns.tolist()):
+            lacking[index] = (
+                f"The future regressors have no finite {names[column]} for {labels[step]}. Add it to --future, or "
+                "shorten the horizon."
+            )
+        values[series] = 0
+    return Future(values), lacking
+
+
+def _date_reader(options: ReadOptions, like: Panel | None = None) -> DateReader:
+    history = None if like is None else like.calendar.times(like.batch.ends.max() - np.array([2, 1]))
+    to_days = options.every is not None and period_of(options.every).unit in ("day", "month")
+    return DateReader(order=options.date_order, history=history, local=to_days)
+
+
+def _steps(times: Times, calendar: Calendar, options: ReadOptions, checked: bool) -> Ints:
+    instants = calendar.instants_of(times.entries)
+    steps = calendar.floor(instants)
+    if checked and not options.every and (off := calendar.instants(steps) != instants).any():
+        raise InputError(
+            f"{times.first(off)} is not on the {calendar.name} calendar of the history, which has "
+            f"{calendar.label(steps[off][0])} there. Give rows of the same frequency, or resample them with --every "
+            "and --agg."
+        )
+    if checked and options.every and (asked := calendar_every(options.every, times.entries).name) != calendar.name:
+        raise InputError(
+            f"--every {options.every} makes {asked} periods, but the history is {calendar.name}. Make them agree."
+        )
+    return steps
+
+
+def refuse_coarser(times: pl.Series, steps: Ints, calendar: Calendar, cure: str) -> None:
+    """Monthly dates lie on a daily calendar, but monthly values are no daily ones."""
+    if (
+        len(steps) > 2
+        and np.diff(steps).min() > 1
+        and (own := finest_calendar(times)).name != calendar.name
+        and not own.weekdays
+    ):
+        raise InputError(
+            f"The new rows are {own.name}, but the history is {calendar.name}. "
+            f"Give rows of the same frequency, or {cure} if the others are unknown."
+        )
+
+
+def _origin(options: ReadOptions, calendar: Calendar) -> int | None:
+    if options.origin in (None, "last"):
+        return None
+    history = calendar.times(np.zeros(1, np.int64)).clear()
+    reader = DateReader(lambda _: f"--origin {options.origin}", order=options.date_order, history=history)
+    return int(calendar.floor(calendar.instants_of(reader.read(pl.Series([options.origin]))))[0])
+
+
+def _found(panel: Panel, rows: Rows) -> str:
+    batch, calendar = panel.batch, panel.calendar
+    first, last = calendar.label(batch.starts.min()), calendar.label(batch.ends.max() - 1)
+    frequency = f"{calendar.name} " * calendar.dated
+    by = f" by {listed(panel.ids.columns)}" * bool(panel.ids.width)
+    time = "rows counted" if rows.timeless else panel.time_name
+    regressors = [f"regressors {listed(batch.regressor_names)}"] * bool(batch.regressor_names)
+    missing = int(np.count_nonzero(np.isnan(batch.values)))
+    facts = [
+        f"Found {len(panel):,} {frequency}series of {panel.value_name}{by}",
+        f"{time} from {first} to {last}",
+        *regressors,
+    ]
+    return "; ".join([*facts, *[counted(missing, "missing value")] * bool(missing), *rows.remarks]) + "."
+
+
+def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
+    """Columns keep their roles where they keep their names; a wide table has no such names."""
+    keys = like.ids.columns
+    if options.id is None and all(map(table.find, keys)):
+        options = replace(options, id=tuple(keys))
+    options = replace(
+        options,
+        time=options.time or table.find(like.time_name),
+        value=options.value or table.find(like.value_name),
+        regressors=like.batch.regressor_names,
+    )
+    rows = read_rows(table, options, _date_reader(options, like), wide=keys == [SERIES] and like.value_name == VALUE)
+    if rows.ids.width != len(keys) or (
+        not options.value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
+    ):
+        expected = listed([*keys, like.time_name, like.value_name])
+        raise InputError(
+            f"The new rows need the columns of the history, {expected}, but they have {listed(table.frame.columns)}."
+        )
+    times = replace(rows.times, name=like.time_name)
+    if rows.timeless:
+        if like.calendar.dated or np.ptp(like.batch.ends):
+            raise InputError(f"The new rows do not say when they are. Add the column {like.time_name}.")
+        times = replace(times, entries=like.calendar.times(like.batch.ends[0] + np.arange(len(times.entries))))
+    ids, series = _as_ids_of(like, rows.ids), rows.series
+    if keys:  # as numbers they may sort differently
+        ids, places = read_ids(Table(ids, range(ids.height)), keys)
+        series = places[series]
+    regressors = dict(zip(like.batch.regressor_names, rows.regressors.values()))
+    return replace(rows, ids=ids, series=series, times=times, value_name=like.value_name, regressors=regressors)
+
+
+def _as_ids_of(panel: Panel, ids: pl.DataFrame) -> pl.DataFrame:
+    """With the panel's names and types, since 7 in a frame is "7" in a file."""
+    columns = []
+    for column, (name, dtype) in zip(ids, panel.ids.schema.items()):
+        cast = (
+            column.str.to_date(strict=False)
+            if (column.dtype, dtype) == (pl.String, pl.Date)
+            else column.cast(dtype, strict=False)
+        )
+        if cast.null_count():
+            raise InputError(
+                f"The ids in {name} are of type {dtype}, but {column.filter(cast.is_null())[0]!r} is not. Write them "
+                "alike."
+            )
+        columns.append(cast.alias(name))
+    return pl.DataFrame(columns)
+
+
+def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOptions) -> Any:
+    """(series, horizon, regressors), NaN where the table says nothing. Without id columns it serves every series."""
+    names = [table.require(name, "--regressors") for name in panel.batch.regressor_names]
+    keys = {name: found for name in panel.ids.columns if (found := table.find(name))}
+    time = find_time(table, table.find(panel.time_name), {*names, *keys.values()})
+    if not time:
+        raise InputError(f"There is no column {panel.time_name} to say which period each row is for. Add it.")
+    times = read_times(table, time, _date_reader(options, panel))
+    steps = _steps(times, panel.calendar, options, checked=True)[times.codes]
+    ids, groups = read_ids(table, list(keys.values()))
+    owners = np.zeros(len(panel), np.int64)
+    if keys:
+        ids = _as_ids_of(replace(panel, ids=panel.ids.select(list(keys))), ids)
+        matched = panel.ids.join(ids.with_row_index("\0"), on=list(keys), how="left", maintain_order="left")
+        owners = matched["\0"].fill_null(ids.height).to_numpy().astype(np.int64)
+    # Each series' periods are looked up among the table's distinct pairs of group and step.
+    least, span = int(steps.min()), int(np.ptp(steps)) + 2
+    pairs, slots = np.unique(groups * span + steps - least, return_inverse=True)
+    if len(pairs) < len(slots) and not options.agg:
+        row = int((np.bincount(slots)[slots] > 1).argmax())
+        series = f" for the series {series_name(ids, groups[row])}" * bool(keys)
+        cure = "Remove one" if len(keys) == panel.ids.width else f"Add the id columns, {listed(panel.ids.columns)}"
+        raise InputError(
+            f"{table.place(row)} is one of several rows{series} at {panel.calendar.label(steps[row])}. {cure}."
+        )
+    ahead = panel.batch.ends[:, None] + np.arange(horizon) - least
+    wanted = owners[:, None] * span + np.where((ahead >= 0) & (ahead < span), ahead, span - 1)
+    places = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
+    known = np.empty((len(pairs), len(names)))
+    for place, name in enumerate(names):
+        column = read_numbers(table, name, options)
+        known[slots, place] = column if len(pairs) == len(slots) else combine(slots, len(pairs), column, "mean")[slots]
+    return np.where((pairs[places] == wanted)[:, :, None], known[places], np.nan)

@@ -1,9 +1,11 @@
 """Small pieces of the reader's messages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-_SHOWN = 6
+Place = Callable[[int], str]  # a row -> where the user finds it, such as "Line 11, column sales"
+
+_SHOWN = 12
 _LONGEST_QUOTE = 60
 
 

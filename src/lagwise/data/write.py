@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import polars.selectors as cs
 
+from lagwise.data.distinct import is_text
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
@@ -31,7 +31,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Close it if it is open elsewhere, or choose another place."
+            f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or choose another place."
         ) from error
     finally:
         if draft.exists():
@@ -82,7 +82,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """ISO timestamps, and an apostrophe before any text that a spreadsheet would take for a formula."""
-    frame = frame.with_columns(cs.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
+    frame = frame.with_columns(column.cast(pl.String) for column in frame if is_text(column))
     stamps = [_iso(column) for column in frame if column.dtype == pl.Datetime]
     texts = [_defused(column) for column in frame if column.dtype == pl.String]
     names = _defused(pl.Series(frame.columns, dtype=pl.String))

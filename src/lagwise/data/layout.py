@@ -1,0 +1,231 @@
+"""From a table in any layout to rows of series, time and value."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data.dates import DateReader
+from lagwise.data.distinct import distinct, distinct_rows, is_text
+from lagwise.data.header import NUMBERED_PERIOD, month_number, period_names
+from lagwise.data.numbers import parse_numbers
+from lagwise.data.options import ReadOptions
+from lagwise.data.roles import choose_ids, split_columns
+from lagwise.data.spelling import TOTAL, YEAR_NAMES
+from lagwise.data.table import Table, unused
+from lagwise.data.time_column import TimeColumns, Times, find_time, is_counter, parsed, read_times, without_totals
+from lagwise.data.wording import listed
+from lagwise.errors import InputError
+
+SERIES, VALUE, DATE, STEP = "series", "value", "date", "ds"  # the names of columns that the layout lacks
+
+
+@dataclass(frozen=True)
+class Rows:
+    ids: pl.DataFrame  # a row for each series, sorted
+    series: Ints
+    times: Times
+    value_name: str
+    values: Floats
+    regressors: dict[str, Floats]
+    remarks: tuple[str, ...]
+    unfilled: Bools | None = None  # the empty cells of a wide table, which stand for absent rows
+    timeless: bool = False  # the times merely count the rows
+
+    @property
+    def count(self) -> int:
+        return max(self.ids.height, 1)
+
+
+def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool = False) -> Rows:
+    """`wide` reads even a single column of values as a series named by its header."""
+    regressors = [table.require(name, "--regressors") for name in options.regressors or ()]
+    ids = None if options.id is None else [table.require(name, "--id") for name in options.id]
+    value = table.require(options.value, "--value") if options.value else None
+    named = [*regressors, *(ids or ()), *filter(None, [value, options.time and table.require(options.time, "--time")])]
+    if repeated := [name for name in named if named.count(name) > 1]:
+        raise InputError(
+            f"The column {repeated[0]} cannot have two roles. Name it in only one of --id, --time, --value and "
+            "--regressors."
+        )
+    if (
+        not value
+        and "y" not in named
+        and "y" in table.frame
+        and any(name in table.frame for name in ("ds", "unique_id", options.time or "y"))
+    ):
+        value = "y"
+    if ids is None and "unique_id" not in named and "unique_id" in table.frame:
+        ids = ["unique_id"]
+    taken = {*regressors, *(ids or ()), *filter(None, [value])}
+    if not (value or regressors or options.time) and (periods := _period_columns(table, taken)):
+        return _column_per_period(table, periods, ids, options, reader)
+    time = find_time(table, options.time, taken)
+    if time:
+        table = without_totals(table, time)
+    ids, values = _ids_and_values(table, time, ids, value, taken, options)
+    times = read_times(table, time, reader) if time else _row_numbers(table)
+    used = {*time.values(), *ids, *values, *regressors}
+    table = _ignoring(table, used)
+    times = replace(times, name=unused(times.name, used - set(time.values())))
+    if len(values) > 1 or (wide and not ids):
+        return replace(_column_per_series(table, times, values, options), timeless=not time)
+    keys, series = read_ids(table, ids)
+    numbers = {name: read_numbers(table, name, options) for name in (*values, *regressors)}
+    return Rows(keys, series, times, values[0], numbers.pop(values[0]), numbers, table.remarks, timeless=not time)
+
+
+def read_numbers(table: Table, name: str, options: ReadOptions) -> Floats:
+    return parse_numbers(table.frame[name], lambda row: table.place(row, name), options.decimal, table.decimal)
+
+
+def read_ids(table: Table, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
+    columns = [table.frame[name] for name in names]
+    for column in columns:
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            raise InputError(f"The column {column.name} holds {column.dtype}, not ids. Choose another with --id.")
+        if (column := column.fill_nan(None) if column.dtype.is_float() else column).null_count():
+            raise InputError(
+                f"{table.place(column.is_null().arg_true()[0], column.name)} is blank, so the row belongs to no "
+                "series. Fill it in (merged cells leave blanks), or choose other columns with --id."
+            )
+    return distinct_rows(columns, table.frame.height)
+
+
+def _ids_and_values(
+    table: Table, time: TimeColumns, ids: list[str] | None, value: str | None, taken: set[str], options: ReadOptions
+) -> tuple[list[str], list[str]]:
+    if ids is not None and value and time:
+        return ids, [value]
+    free = [name for name in table.frame.columns if name not in taken and name not in time.values()]
+    labels, numbers = split_columns(table, free, has_value=bool(value))
+    if not value and not numbers:
+        if len(free) != 1 or not table.sample(free[0]):
+            raise InputError(
+                f"No column of numbers to forecast was found among {listed(table.frame.columns)}. Add one, or name it "
+                "with --value."
+            )
+        labels, numbers = [], free  # reading it will name the cell at fault
+    if not time and (ids or labels):
+        raise InputError(
+            f"No column of dates or steps was found among {listed(table.frame.columns)}. "
+            "Add one, or name it with --time."
+        )
+    if ids is None:
+        spare = numbers if value or len(numbers) > 1 else []
+        ids = (
+            choose_ids(table, labels, spare, list(time.values()), bool(options.agg))
+            if time and (labels or spare)
+            else []
+        )
+    values = [value] if value else [name for name in numbers if name not in ids]
+    if len(values) != 1 and (ids or options.regressors or not values):
+        raise InputError(
+            f"The columns {listed(values or numbers)} could each be the one to forecast. Choose it with --value."
+        )
+    return ids, values
+
+
+def _ignoring(table: Table, used: set[str]) -> Table:
+    ignored = [name for name in table.frame.columns if name not in used]
+    return table.remarking(f"ignored {listed(ignored)}") if ignored else table
+
+
+def _row_numbers(table: Table) -> Times:
+    steps = pl.Series(np.arange(1, table.frame.height + 1))
+    return Times(STEP, steps, np.arange(len(steps)), table.place, steps)
+
+
+def _stacked(table: Table, names: list[str], options: ReadOptions) -> tuple[Floats, Bools]:
+    """The numbers in these columns, one column after another, and which cells are empty."""
+    columns, height = [table.frame[name] for name in names], table.frame.height
+    texts = any(map(is_text, columns))
+    if odd := [
+        column for column in columns if not (is_text(column) or column.dtype.is_numeric() or column.dtype == pl.Null)
+    ]:
+        read_numbers(table, odd[0].name, options)
+    cells = pl.concat([column.cast(pl.String if texts else pl.Float64) for column in columns], rechunk=True)
+    values = parse_numbers(
+        cells, lambda row: table.place(row % height, names[row // height]), options.decimal, table.decimal
+    )
+    return values, cells.is_null().to_numpy() if texts else np.isnan(values)
+
+
+def _column_per_series(table: Table, times: Times, names: list[str], options: ReadOptions) -> Rows:
+    height, place = table.frame.height, times.place
+    values, unfilled = _stacked(table, names, options)
+    ids, places = distinct(pl.Series(unused(SERIES, [times.name]), names))
+    times = replace(times, codes=np.tile(times.codes, len(names)), place=lambda row: place(row % height))
+    series, remarks = np.repeat(places, height), ("a column for each series", *table.remarks)
+    return Rows(ids.to_frame(), series, times, unused(VALUE, [times.name]), values, {}, remarks, unfilled)
+
+
+def _period_columns(table: Table, taken: set[str]) -> list[str]:
+    """The columns that are headed by periods, unless the rows have their own dates."""
+    free = [name for name in table.frame.columns if name not in taken]
+    periods = period_names(free)
+    if not periods:
+        return []
+    others = [name for name in free if name not in set(periods)]
+    if month_number(periods[0]):
+        if not table.named(YEAR_NAMES):
+            raise InputError(
+                f"The columns {listed(periods)} name no year. Add a column of years, or write them like Jan 2024."
+            )
+        return periods
+    if re.search(r"\D", periods[0]) and not re.search(NUMBERED_PERIOD, periods[0]):
+        return periods if len(periods) > 1 or not find_time(table, None, taken | set(periods)) else []
+    time = find_time(table, None, set(table.frame.columns) - set(others))
+    return periods if not time or is_counter(table, next(iter(time.values()))) else []
+
+
+def _column_per_period(
+    table: Table, periods: list[str], ids: list[str] | None, options: ReadOptions, reader: DateReader
+) -> Rows:
+    year = table.named(YEAR_NAMES)[:1] if month_number(periods[0]) else []
+    if year:
+        table = without_totals(table, {"year": year[0]})
+    ids = _row_labels(table, periods, year) if ids is None else ids
+    keys, series = read_ids(table, ids)
+    values, unfilled = _stacked(table, periods, options)
+    height = table.frame.height
+    if year:
+        years = table.frame[year[0]].cast(pl.String).str.replace(r"\.0$|[年년]$", "")
+        texts, codes = distinct(pl.concat([years + f"-{month_number(name)}" for name in periods]))
+    else:
+        texts, codes = pl.Series(periods).str.replace(NUMBERED_PERIOD, "$1"), np.repeat(np.arange(len(periods)), height)
+    times = parsed(
+        Times("period", texts, codes, lambda row: table.place(row % height, periods[row // height]), texts), reader
+    )
+    times = replace(times, name=unused(DATE if times.entries.dtype.is_temporal() else STEP, ids))
+    remarks = ("a column for each period", *_ignoring(table, {*periods, *year, *ids}).remarks)
+    rows = Rows(keys, np.tile(series, len(periods)), times, unused(VALUE, ids), values, {}, remarks, unfilled)
+    return _without_months_to_come(rows) if year else rows
+
+
+def _row_labels(table: Table, periods: list[str], year: list[str]) -> list[str]:
+    """The ids of a table with a column for each period: its labels, and if need be all else before the periods."""
+    columns, headed = table.frame.columns, {*periods, *year}
+    free = [name for name in columns if name not in headed and not re.search(TOTAL, name)]
+    labels, _ = split_columns(table, free, has_value=True)
+    ids = {name for name in labels if not table.frame[name].null_count()}
+    if (table.frame.select(*ids, *year).n_unique() if ids or year else 1) < table.frame.height:
+        ids.update(labels, columns[: columns.index(periods[0])])
+    return [name for name in free if name in ids]
+
+
+def _without_months_to_come(rows: Rows) -> Rows:
+    """The last row of a table of years by months is filled only so far."""
+    times = rows.times
+    last = int(times.codes[~np.isnan(rows.values)].max(initial=0))
+    kept = np.flatnonzero(times.codes <= last)
+    place = times.place
+    times = replace(
+        times, entries=times.entries[: last + 1], codes=times.codes[kept], place=lambda row: place(int(kept[row]))
+    )
+    return replace(
+        rows, series=rows.series[kept], times=times, values=rows.values[kept], unfilled=np.isnan(rows.values[kept])
+    )

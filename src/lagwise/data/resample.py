@@ -1,0 +1,89 @@
+"""Combining the rows that share a period, and telling which periods the rows cover in full."""
+
+import numpy as np
+
+from lagwise.arrays import Floats, Ints
+from lagwise.data.calendar import DAY, Calendar, first_days, months_of
+from lagwise.data.frequency import finest_calendar
+from lagwise.data.layout import Rows
+from lagwise.errors import InputError
+
+_MOST_BLANK = 0.1  # of the rows in a sum; with more, the sum would pass for a slump
+
+
+def combine(slots: Ints, size: int, values: Floats, agg: str, moments: Ints | None = None) -> Floats:
+    """One value for each of `size` slots, NaN where there is none. The order of the rows does not matter."""
+    known = ~np.isnan(values)
+    rows, counts = np.bincount(slots, minlength=size), np.bincount(slots[known], minlength=size)
+    if agg == "count":
+        return np.where(rows > 0, counts, np.nan)
+    keys = [values[known], slots[known]]
+    if agg in ("first", "last") and moments is not None:
+        keys.insert(1, moments[known])
+    ordered, filled = values[known][np.lexsort(keys)], counts > 0
+    lengths = counts[filled]
+    firsts = np.cumsum(lengths) - lengths
+    result = np.full(size, np.nan)
+    with np.errstate(invalid="ignore", over="ignore"):  # infinities pass through
+        if agg in ("sum", "mean"):
+            result[filled] = np.add.reduceat(ordered, firsts) / (lengths if agg == "mean" else 1)
+        elif agg == "median":
+            result[filled] = ordered[firsts + (lengths - 1) // 2] / 2 + ordered[firsts + lengths // 2] / 2
+        else:
+            result[filled] = ordered[firsts if agg in ("min", "first") else firsts + lengths - 1]
+    if agg == "sum":
+        result[rows - counts > _MOST_BLANK * rows] = np.nan
+    return result
+
+
+def spans(series: Ints, count: int, steps: Ints) -> tuple[Ints, Ints]:
+    """The first and last step of each series."""
+    firsts, lasts = np.full(count, np.iinfo(np.int64).max), np.full(count, np.iinfo(np.int64).min)
+    np.minimum.at(firsts, series, steps)
+    np.maximum.at(lasts, series, steps)
+    return firsts, lasts
+
+
+def complete_periods(rows: Rows, calendar: Calendar, instants: Ints) -> tuple[Ints, Ints, bool]:
+    """Each series' first and last complete period, and whether the rows are transactions and not readings.
+
+    Readings cover what their own calendar says. Transactions say nothing when there are none, so they cover what the
+    whole table covers.
+    """
+    entries = rows.times.entries
+    source = finest_calendar(entries)
+    steps = source.floor(source.instants_of(entries))
+    firsts, lasts = spans(rows.series, rows.count, steps[rows.times.codes])
+    if len(entries) > 2 and 0.9 <= len(rows.series) / (lasts - firsts + 1.0).sum() <= 1:
+        periods = calendar.floor(instants)
+        if len(entries) > 5 and periods[-1] - periods[0] > 1.5 * (steps[-1] - steps[0]):
+            raise InputError(
+                f"The rows are {source.name}, and cannot be split into {calendar.name} periods. Give --every a longer "
+                "one."
+            )
+        before, after = (calendar.floor(calendar.instants_of(source.times(edge))) for edge in (firsts - 1, lasts + 1))
+        return before + 1, after - 1, False
+    first, last = _covered(calendar, instants)
+    return np.full(rows.count, first), np.full(rows.count, last), True
+
+
+def _covered(calendar: Calendar, instants: Ints) -> tuple[int, int]:
+    """An outer period is incomplete if its rows start later, or stop earlier, than those of the others do."""
+    instants = np.sort(instants)
+    periods, firsts = np.unique(calendar.floor(instants), return_index=True)
+    if len(periods) == len(instants):
+        return int(periods[0]), int(periods[-1])
+    starts, ends = _start(calendar, periods), _start(calendar, periods + 1)
+    heads, tails = instants[firsts] - starts, ends - instants[np.append(firsts[1:], len(instants)) - 1]
+    slack = 0.05 * np.median(ends - starts)
+    if len(periods) == 1:
+        slack += DAY * (ends[0] - starts[0] > DAY)
+    late, early = (
+        idle[0] > slack + (np.quantile(idle[1:], 0.9) if len(idle) > 1 else 0) for idle in (heads, tails[::-1])
+    )
+    return int(periods[0] + late), int(periods[-1] - early)
+
+
+def _start(calendar: Calendar, steps: Ints) -> Ints:
+    instants = calendar.instants(steps) - calendar.clock
+    return first_days(months_of(instants // DAY)) * DAY if calendar.unit == "month" else instants

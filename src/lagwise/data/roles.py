@@ -1,0 +1,64 @@
+"""Telling from their content which columns hold ids and which hold values."""
+
+import re
+
+from lagwise.data.spelling import CALENDAR_NAMES, NOTE_NAMES, named_like_id
+from lagwise.data.table import Table
+from lagwise.data.time_column import is_counter, whole_numbers
+
+
+def split_columns(table: Table, free: list[str], has_value: bool) -> tuple[list[str], list[str]]:
+    """Those of the `free` columns that might be ids, and those that might be values."""
+    aside = table.named(NOTE_NAMES | CALENDAR_NAMES)
+    numbers = [name for name in free if table.kind(name) == "number" and not _zero_padded(table, name)]
+    labels = [name for name in free if name not in numbers + aside and _is_label(table, name)]
+    values = [name for name in numbers if name not in aside and not re.fullmatch("Unnamed: [0-9]+", name)]
+    values = [name for name in values if not (named_like_id(name) and whole_numbers(table, name))]
+    labels += [name for name in numbers if name not in values + aside and named_like_id(name)]
+    if has_value or len(values) > 1:
+        values = [name for name in values if not is_counter(table, name)] or ([] if has_value else values)
+    return labels, values
+
+
+def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[str], combining: bool) -> list[str]:
+    """The labels that tell series apart, not those that describe single rows; then numbers, if those are needed too.
+
+    If rows are to be combined, several may share a series and a time.
+    """
+    frame, height = table.frame, table.frame.height
+
+    def count(names: list[str]) -> int:
+        return 1 if not names else frame[names[0]].n_unique() if len(names) == 1 else frame.select(names).n_unique()
+
+    counts = {name: count([name]) for name in labels}
+    periods = count(times)
+    ids = [
+        name
+        for name in labels
+        if counts[name] <= max(height / 2, 1) or (periods * counts[name] < 2 * height and periods < height)
+    ]
+    for name in sorted(ids, key=counts.__getitem__, reverse=True):
+        blanks = frame[name].null_count()
+        if blanks or not (combining or counts[name] == 1 or named_like_id(name)):
+            others = [other for other in ids if other != name]
+            needless = (others or periods == height) and count(others + times) == height
+            if needless and (blanks or count(others) < count(ids)):
+                ids = others
+    if numbers and not combining and count(ids + times) < height:
+        codes = sorted((name for name in numbers if whole_numbers(table, name)), key=lambda name: count([name]))
+        trials = [[name] for name in codes] + [codes[:size] for size in range(2, len(codes) + 1)]
+        for extra in trials:
+            if count(ids + extra) * periods <= 2 * height and count(ids + extra + times) == height:
+                ids += extra
+                break
+    return [name for name in frame.columns if name in ids]
+
+
+def _is_label(table: Table, name: str) -> bool:
+    return table.kind(name) in ("text", "number") or (table.kind(name) == "date" and named_like_id(name))
+
+
+def _zero_padded(table: Table, name: str) -> bool:
+    """Codes such as 007."""
+    cells = table.sample(name)
+    return any(re.fullmatch("0[0-9]+", cell) for cell in cells) and whole_numbers(table, name)

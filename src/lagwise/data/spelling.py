@@ -1,0 +1,135 @@
+"""How people write numbers, dates and column names. The patterns suit both Python's and polars' engines."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+Kind = Literal["blank", "missing", "number", "date", "clock", "text"]
+Mark = Literal["point", "comma"]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+MISSING = {""} | _words(
+    "na n/a n.a. n.a n/d n.d. nd nan -nan nat null none nil missing #n/a #na #nv <na> \\n - -- --- . .. ... ? "
+    "无 無 缺失 缺 없음 결측"
+)
+TRUTHS = dict.fromkeys(_words("true yes y 是 예"), "1") | dict.fromkeys(_words("false no n 否 아니오"), "0")
+UNITS = r"(?:us|nt|hk|[acrs])?\$|[€£¥₩₹₽₺₫฿元円원%]|usd|eur|gbp|cny|rmb|krw|jpy|twd|chf|cad|aud|inr|kr\.?|zł"
+DASHES = "[−–—‐]"
+_EXPONENT = r"(?:e[+-]?[0-9]+)?"
+UNSIGNED = {  # groups of three, or India's groups of two
+    mark: rf"(?:(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2}})*(?:[{group} '’][0-9]{{3}})+|[0-9]+)(?:{point}[0-9]*)?"
+    rf"|{point}[0-9]+){_EXPONENT}"
+    for mark, point, group in (("point", r"\.", ","), ("comma", ",", r"\."))
+}
+DOTTED_MONTH = r"(?:19|20)[0-9]{2}\.(?:0?[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])\.(?:19|20)[0-9]{2}"
+
+_MONTH_NAMES = (  # English, German, French, Spanish, Portuguese, Italian, Dutch and Chinese
+    "jan january januar jän jänner janv janvier ene enero janeiro gen gennaio januari 一月",
+    "feb february februar fév févr février febrero fev fevereiro febbraio februari 二月",
+    "mar march mär mrz märz mars marzo março mrt maart 三月",
+    "apr april avr avril abr abril aprile 四月",
+    "may mai mayo maio mag maggio mei 五月",
+    "jun june juni juin junio junho giu giugno 六月",
+    "jul july juli juil juillet julio julho lug luglio 七月",
+    "aug august août ago agosto augustus 八月",
+    "sep sept september septembre septiembre set setembro settembre 九月",
+    "oct october okt oktober octobre octubre out outubro ott ottobre 十月",
+    "nov november novembre noviembre novembro 十一月",
+    "dec december dez dezember déc décembre dic diciembre dezembro dicembre 十二月",
+)
+MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTH_WORD = r"[a-zäéûç]{3,}|[一二三四五六七八九十]+月"
+FILLERS = (
+    r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:of|de|week ending|w/[ce])\b"
+    r"|(?:星期|周|週)[一二三四五六日天]|[월화수목금토일]요일|\([월화수목금토일]\)|^[fc]y|第"
+)
+CLOCK = (
+    r"(?P<early>上午|下午|오전|오후)? ?(?P<hour>[0-9]{1,2})(?:[:时時点시] ?(?P<minute>[0-9]{2})[分분]?|[时時点시])"
+    r"(?:[: ]?(?P<second>[0-9]{2})秒?초?(?:[.,](?P<fraction>[0-9]+))?)? ?(?P<late>[ap])?(?:\.?m\.?)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?$"
+)
+QUARTER, HALF, WEEK = "quarter|qtr|q|季度|季|분기", "h", "week|wk|[ck]?w|周|週|주차?"
+CHINESE_QUARTERS = {f"{word}季": f"{number}季" for number, word in enumerate("一二三四", 1)}
+EXCEL_DAY_ZERO = "1899-12-31"  # the date of a cell that holds only a time of day
+DATE_MARKS = "st|nd|rd|th|[mt年月日号份度년월일]"
+
+YEAR_NAMES = _words("year yr fy fiscalyear jahr année annee año ano anno 年 年份 年度 년 년도 연도")
+PART_NAMES = {
+    "month": _words("month mon mo monat mois mes mês mese 月 月份 월"),
+    "quarter": _words("quarter qtr quartal trimestre 季度 季 분기"),
+    "week": _words("week wk weekno weeknumber isoweek woche kw semaine semana 周 週 周次 주 주차"),
+    "day": _words("day tag jour dia día 日 일"),
+    "hour": _words("hour hr stunde heure hora 时 時 小时 小時 시"),
+    "minute": _words("minute 分钟 분"),
+}
+DATE_NAMES = _words(
+    "date datetime timestamp time datum fecha data dt 日期 时间 時間 年月 날짜 일자 일시 시간 연월 년월"
+)
+STEP_NAMES = _words("ds t step period periode timestep 期 期间 기간")
+CALENDAR_NAMES = YEAR_NAMES.union(*PART_NAMES.values(), _words("weekday dayofweek dow season holiday 星期 요일"))
+ID_NAMES = _words(
+    "id uniqueid series sku item product part article store shop branch region country city customer code key dept "
+    "department category brand site location warehouse meter sensor ticker symbol "
+    "地区 地區 门店 門店 商品 产品 產品 编号 編號 代码 城市 지역 매장 상품 제품 품목 코드 지점"
+)
+NOTE_NAMES = _words("note notes comment comments remark remarks memo bemerkung 备注 備註 비고 메모")
+TOTAL = r"(?i)^(?:(?:grand |sub)?totals?|sum|summe|gesamt|合计|总计|小计|合計|總計|합계|총계|소계)\b|\btotal$"
+
+_NUMBER = re.compile(rf"[(+-]? ?(?:{UNSIGNED['point']}|{UNSIGNED['comma']}|inf(?:inity)?) ?[)-]?")
+_DATE_NUMBER = "[0-9]{1,2}|1[0-9]{2}|(?:1[5-9]|2[0-9])[0-9]{2}"
+_MARKS = {mark: re.compile(pattern) for mark, pattern in UNSIGNED.items()}
+
+
+def plain(text: str) -> str:
+    """Lower case, with full-width characters and odd spaces made ordinary."""
+    return re.sub(DASHES, "-", unicodedata.normalize("NFKC", text).lower()).strip()
+
+
+def key_of(name: str) -> str:
+    """A column name without case, punctuation or a bracketed unit."""
+    return re.sub(r"\(.*\)|[\W_]", "", plain(name))
+
+
+def named_like_id(name: str) -> bool:
+    words = re.findall(r"[^\W_]+", plain(re.sub(r"([a-z])([A-Z])", r"\1 \2", name)))
+    return key_of(name) in ID_NAMES or (len(words) > 1 and words[-1] in ("id", "code", "key", "no", "nr", "nbr"))
+
+
+def kind_of(cell: str | None) -> Kind:
+    """What a cell looks like. Reading it is stricter."""
+    text = plain(cell or "")
+    if text in MISSING:
+        return "missing" if text else "blank"
+    if _NUMBER.fullmatch(text) or _NUMBER.fullmatch(bare := re.sub(UNITS, "", text).strip()) or bare == "-":
+        return "number"
+    text, clocks = re.subn(CLOCK, "", re.sub(FILLERS, "", text))
+    if clocks and text.strip() in ("", EXCEL_DAY_ZERO):
+        return "clock"
+    return "date" if _is_date(text) else "text"
+
+
+def _is_date(text: str) -> bool:
+    if re.fullmatch(r" ?[0-9]{4} ?[年년]?度?|[0-9]{8}(?:t[0-9]{4,6}z?|[t ]*)", text):
+        return True
+    for word, digits in CHINESE_QUARTERS.items():
+        text = text.replace(word, digits)
+    tokens = re.findall(r"[0-9]+|[^\W0-9_]+|[^-./,_ '’]", text.replace("年", "年 "))
+    parts = [token for token in tokens if token in MONTHS or re.fullmatch(_DATE_NUMBER, token)]
+    marks = [token for token in tokens if re.fullmatch(f"(?:{QUARTER}|{HALF}|{WEEK}|{DATE_MARKS})+", token)]
+    return len(parts) in (2, 3) and len(parts) + len(marks) == len(tokens) and any(map(str.isdigit, parts))
+
+
+def mark_shown(cells: Iterable[str | None]) -> Mark | None:
+    """The decimal mark, if some of these numbers can be read in only one way and they agree."""
+    shown = set()
+    for cell in cells:
+        if cell and ("." in cell or "," in cell) and not re.fullmatch(DOTTED_MONTH, cell):
+            text = re.sub(UNITS, "", plain(cell)).strip("()+- ")
+            if len(marks := [mark for mark, pattern in _MARKS.items() if pattern.fullmatch(text)]) == 1:
+                shown.add(marks[0])
+    return None if len(shown) != 1 else "point" if "point" in shown else "comma"
