@@ -110,6 +110,15 @@ def test_the_inner_fit_shows_through():
     assert (fit.name, fit.season) == (f"Conformal({fit.inner.name})", 12)
 
 
+@pytest.mark.parametrize("inner", [lw.AutoETS(), lw.AutoARIMA(), lw.Log(lw.ETS())], ids=repr)
+def test_likelihood_models_keep_their_point_and_scores(inner):
+    y = seasonal_series()
+    fit, plain = lw.Conformal(inner, windows=5, horizon=2).fit(y), inner.fit(y)
+    assert_array_equal(fit.forecast(3).point, plain.forecast(3).point)
+    assert fit.aic == plain.aic
+    assert np.isfinite(fit.errors).all()
+
+
 def test_only_the_outer_calibration_is_noted():
     note = lw.Conformal(lw.Chen(), windows=30).fit(seasonal_series()).note
     assert note.startswith("30 backtest errors")
@@ -117,11 +126,11 @@ def test_only_the_outer_calibration_is_noted():
 
 
 def test_bad_input_is_refused():
-    with pytest.raises(lw.InputError, match="wraps a model"):
+    with pytest.raises(lw.InputError, match="must be a model"):
         lw.Conformal("naive")
     with pytest.raises(lw.InputError, match="windows must be"):
         lw.Conformal(lw.Naive(), windows=1)
     with pytest.raises(lw.InputError, match="at least 2 values"):
         lw.Conformal(lw.Naive()).fit([1])
     with pytest.raises(lw.InputError, match="at least 2 pairs"):
-        lw.Conformal(lw.Chen()).fit([1, 2])
+        lw.Conformal(lw.Chen()).fit([1, None, 2, 3])

@@ -1,17 +1,17 @@
 """Any model, with its limits taken from its own backtest errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
-from lagwise.errors import InputError, one_of, whole_number
+from lagwise.errors import one_of, whole_number
 from lagwise.models.calibration import Calibrated, Calibration, Origins, trailing_gaps, without_calibration_notes
-from lagwise.models.contract import Model, Refusals, Replay, too_short
+from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes
-from lagwise.models.fit import Fit, Likelihood
+from lagwise.models.wrapper import Wrapper, WrapperFit
 
 MAX_WINDOWS = 2000
 MAX_STEPS = 1000
@@ -19,43 +19,22 @@ _VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
-class Conformal(Model):
+class Conformal(Wrapper):
     """Another model's forecast, with limits as wide as its errors were in a backtest.
 
     The last `windows` values are each forecast from 1 to `horizon` steps before; limits further ahead are extended from
     those. With `refit=False` the backtest estimates once, at its first origin, which suits slow models.
     """
 
-    model: Model
     windows: int = 40
     horizon: int = 12
     refit: bool = True
 
     def _check(self) -> None:
-        if not isinstance(self.model, Model):
-            raise InputError(f"Conformal wraps a model, as in Conformal(AutoETS()), but it was given {self.model!r}.")
+        super()._check()
         whole_number("windows", self.windows, 3, MAX_WINDOWS)
         whole_number("horizon", self.horizon, 1, MAX_STEPS)
         one_of("refit", self.refit, True, False)
-
-    @property
-    def joint(self) -> bool:  # type: ignore[override]
-        return self.model.joint
-
-    @property
-    def takes_regressors(self) -> bool:
-        return self.model.takes_regressors
-
-    @property
-    def seasonal_cycles(self) -> tuple[float, ...]:
-        return self.model.seasonal_cycles
-
-    @property
-    def needs_season(self) -> bool:
-        return self.model.needs_season
-
-    def _check_season(self) -> None:
-        """The inner model has checked its own."""
 
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 2) | self.model.screen(batch)[2]
@@ -63,7 +42,7 @@ class Conformal(Model):
     def _estimate(self, batch: Batch) -> Estimates:
         inner = self.model.estimate(batch)
         origins = Origins.of(batch, self.windows, self.horizon)
-        rows = origins.calibration(batch, self._backtest(batch, origins))
+        rows = origins.calibration(batch, self._backtest(replace(batch, seasons=inner.seasons), origins))
         notes = join_notes(without_calibration_notes(inner.notes), Calibration(rows, self.horizon).notes())
         labels = np.where(inner.failed, "", "Conformal(" + inner.labels + ")")
         return Estimates.of(rows, labels, np.where(inner.failed, inner.notes, notes), inner.failed, (inner,))
@@ -96,11 +75,8 @@ class Conformal(Model):
         return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        point = self.model.predict(estimates.parts[0], batch, future).point
+        point = super()._predict(estimates, batch, future).point
         return Calibrated(point, estimates.parameters.matrix(), self.horizon, trailing_gaps(batch))
-
-    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        return self.model.replay(estimates.parts[0], batch)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ConformalFit":
         return ConformalFit(self, estimates, batch, index)
@@ -112,33 +88,13 @@ def _carried_forward(batch: Batch) -> Floats:
     return batch.regressors[np.maximum.accumulate(np.where(incomplete, 0, np.arange(len(batch.values))))]
 
 
-class ConformalFit(Fit):
+class ConformalFit(WrapperFit):
     model: Conformal
-
-    @property
-    def inner(self) -> Fit:
-        """The fit of the wrapped model."""
-        return self.model.model.view(self.estimates.parts[0], self.batch, self.index)
 
     @property
     def errors(self) -> Floats:
         """Actual less forecast, (horizon, windows): a row for each step ahead, NaN where no forecast was made."""
         return Calibration(self.row[None], self.model.horizon).errors[0].copy()
 
-    @property
-    def params(self) -> dict[str, float]:
-        return self.inner.params
-
-    @property
-    def likelihood(self) -> Likelihood | None:
-        return self.inner.likelihood
-
-    @property
-    def components(self) -> dict[str, Floats]:
-        return self.inner.components
-
     def explain(self) -> str:
         return f"{self.inner.explain()} Its limits are as wide as its errors were in a backtest."
-
-    def _details(self) -> list[str]:
-        return self.inner._details()

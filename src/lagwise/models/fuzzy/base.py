@@ -76,7 +76,7 @@ class FuzzyModel(Model):
         one_of("difference", self.difference, None, True, False)
 
     def _refuse(self, batch: Batch) -> Refusals:
-        refusals = too_short(self, batch, 2)
+        refusals = too_short(self, batch, 3)
         if self.log:
             for name, column in zip(batch.regressor_names, batch.regressors.T):
                 refusals |= not_positive(f"The logarithm of {name}", batch.with_values(column), "Use log=False")
@@ -292,7 +292,9 @@ class FuzzyForecast(Forecast):
     @cached_property
     def _trace(self) -> tuple[Floats, Floats, Floats]:
         fit = self.fit
-        return fit.model._run(fit.estimates.parameters, fit.model.screen(fit.batch)[0], self._future, trace=True)
+        return fit.model._run(
+            fit.estimates.parameters, fit.model.prepared(fit.batch, fit.estimates), self._future, trace=True
+        )
 
     @property
     def memberships(self) -> Floats:
