@@ -12,11 +12,12 @@ from lagwise.kernels.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.lanes import WIDTH, Lanes, lane, load, splat, store
 from lagwise.kernels.least_squares import lane_rows
 from lagwise.kernels.network import ROWS_AT_ONCE, Examples, output, scaled, train
+from lagwise.kernels.series import quantised
 
 LAGS, SEASONAL_LAGS, SEASON, DIFFERENCED, COLUMNS, INPUTS, SIZE, GROUPS, DECAY, DEVIATION, HEADER = range(11)
 MAX_EXAMPLES = 20_000
-DECAYS = (2.0, 0.5, 0.12, 0.02, 0.002)
-_GRID = 2.0**20
+DECAYS = (8.0, 2.5, 0.6, 0.12, 0.02, 0.002)
+_COARSER = 2.0**-12  # differences carry more rounding than the usual grid hides
 
 
 @subroutine
@@ -65,10 +66,7 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
 
 @inner_loop
 def _standardise(table: Floats, row: Floats) -> None:
-    """Also fill gaps: the series' from a season before, and others with the mean.
-
-    Training amplifies rounding errors, so values snap to a grid that a change of units does not move.
-    """
+    """Also fill gaps: the series' from a season before, and others with the mean."""
     season = int(row[SEASON])
     carries = season > 1 or not row[DIFFERENCED]
     for j in range(len(table)):
@@ -77,7 +75,7 @@ def _standardise(table: Floats, row: Floats) -> None:
             if np.isnan(table[j, t]):
                 table[j, t] = table[j, t - season] if j == 0 and carries and t >= season else 0.0
             else:
-                table[j, t] = np.rint((table[j, t] - centre) / scale * _GRID) / _GRID if scale else 0.0
+                table[j, t] = quantised((table[j, t] - centre) / scale * _COARSER) / _COARSER if scale else 0.0
 
 
 @inner_loop

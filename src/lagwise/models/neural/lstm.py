@@ -5,7 +5,7 @@ profile over the panel, and the weights.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,9 @@ class LSTM(Model):
     seed: int = 0
     progress: bool = True
 
-    joint: ClassVar[bool] = True
+    @property
+    def joint(self) -> bool:
+        return True
 
     @property
     def takes_regressors(self) -> bool:

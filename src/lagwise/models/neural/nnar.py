@@ -14,8 +14,9 @@ from lagwise.kernels.nnar import fit_networks, replay_networks, simulate_network
 from lagwise.kernels.nnar_order import choose_orders
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Distribution, Simulated, shocks
-from lagwise.models.estimates import Estimates, texts, texts_by_code
+from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.fit import Fit
+from lagwise.models.regressors import regressor_notes
 
 MIN_EXAMPLES = 8
 MAX_AUTOMATIC_SIZE = 8
@@ -77,7 +78,9 @@ class NNAR(Model):
         rows.values[positions(offsets[:-1], np.full(len(batch), layout.HEADER))] = headers.ravel()
         starts = np.random.default_rng(self.seed).uniform(-1, 1, (weights.max() * self._groups, WIDTH))
         fit_networks(batch.values, batch.offsets, batch.regressors, rows.values, rows.offsets, starts)
-        failed, notes = np.isnan(rows.column(layout.DEVIATION)), texts(len(batch))
+        scales = rows.values[offsets[:-1, None] + layout.HEADER + 3 + 2 * np.arange(len(batch.regressor_names))]
+        notes = regressor_notes(batch, np.where(scales > 0, scales, np.nan))
+        failed = np.isnan(rows.column(layout.DEVIATION))
         notes[failed] = (
             f"{self!r} has too few examples to learn from, because of the gaps. Fill them, or use difference=False."
         )
