@@ -9,7 +9,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.errors import InputError, number_between, whole_number
-from lagwise.stats.samples import closed_up, deviations, varying
+from lagwise.stats.samples import varying
 
 MAX_ORDER = 20_000  # the Durbin-Levinson recursion takes time in proportion to its square
 _DIRECT_LAGS = 200  # beyond this many, the FFT is quicker than a dot product for each lag
@@ -81,25 +81,25 @@ def acf(y: Any, lags: int | None = None, *, level: float = 95, bartlett: bool = 
 def pacf(y: Any, lags: int | None = None, *, level: float = 95) -> Correlogram:
     """Partial autocorrelations by the Durbin-Levinson recursion, with the band of white noise."""
     z, count = _prepared(y, "The PACF")
-    partials, _ = _durbin_levinson(z, whole_number("lags", _lags(lags, z, count), 1, MAX_ORDER))
+    partials, _, _ = _durbin_levinson(z, whole_number("lags", _lags(lags, z, count), 1, MAX_ORDER))
     return Correlogram("PACF", partials, _band(level, count, len(partials)), level, count)
 
 
 def yule_walker(y: Any, order: int) -> YuleWalker:
     """The autoregression whose first `order` autocorrelations are those of the series."""
-    values = varying(y, "Yule-Walker estimation", 3)
-    z, size = deviations(values)
-    partials, ar = _durbin_levinson(z, within_series("order", whole_number("order", order, 1, MAX_ORDER), len(z)))
-    variance = np.mean(closed_up(z) ** 2) * np.prod(1 - partials[1:] ** 2)
-    return YuleWalker(ar, float(closed_up(values).mean()), size * math.sqrt(variance))
+    sample = varying(y, "Yule-Walker estimation", 3)
+    z = sample.deviations(gaps=True)
+    _, ar, unexplained = _durbin_levinson(z, within_series("order", whole_number("order", order, 1, MAX_ORDER), len(z)))
+    present = z if len(z) == len(sample.present) else sample.deviations()
+    return YuleWalker(ar, sample.mean, sample.size * math.sqrt(unexplained * float(present @ present) / len(present)))
 
 
 def autocorrelations(z: Floats, lags: int) -> Floats:
     """Of a centred series, for lags 0 to `lags`. With gaps, each comes from the pairs that are present."""
-    missing = np.isnan(z)
-    if not missing.any():
-        products = _lagged_products(z, lags)
+    products = _lagged_products(z, lags)
+    if not math.isnan(products[0]):
         return products / products[0]
+    missing = np.isnan(z)
     pairs = np.rint(_lagged_products(1.0 - missing, lags))
     covariances = _lagged_products(np.where(missing, 0.0, z), lags) / (pairs + np.arange(lags + 1))
     return np.clip(covariances / covariances[0], -1.0, 1.0)
@@ -121,23 +121,24 @@ def _lagged_products(z: Floats, lags: int) -> Floats:
     return irfft(spectrum.real**2 + spectrum.imag**2, size)[: lags + 1]
 
 
-def _durbin_levinson(z: Floats, order: int) -> tuple[Floats, Floats]:
-    """The partial autocorrelations from lag 0, and the coefficients of the longest autoregression."""
+def _durbin_levinson(z: Floats, order: int) -> tuple[Floats, Floats, float]:
+    """The partial autocorrelations from lag 0; the longest autoregression, and the share of variance that it leaves."""
     correlations = autocorrelations(z, order)
     partials, ar, variance = np.ones(order + 1), np.zeros(order), 1.0
     for k in range(order):
-        partial = (correlations[k + 1] - ar[:k] @ correlations[k:0:-1]) / variance
+        earlier = ar[:k]
+        partial = float(correlations[k + 1] - earlier.dot(correlations[k:0:-1])) / variance
         if abs(partial) >= 1 and np.isnan(z).any():  # pairs can contradict each other; a series at its mean cannot
             return _durbin_levinson(np.nan_to_num(z), order)
-        ar[:k] -= partial * ar[:k][::-1]
+        earlier -= partial * earlier[::-1]
         partials[k + 1] = ar[k] = partial
         variance *= 1 - partial * partial
-    return partials, ar
+    return partials, ar, variance
 
 
 def _prepared(y: Any, what: str) -> tuple[Floats, int]:
-    z, _ = deviations(varying(y, what, 3))
-    return z, len(closed_up(z))
+    sample = varying(y, what, 3)
+    return sample.deviations(gaps=True), len(sample.present)
 
 
 def _lags(lags: int | None, z: Floats, count: int) -> int:

@@ -8,9 +8,8 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch
-from lagwise.data.series import as_batch
 from lagwise.errors import MAX_SEASON, InputError, one_of, whole_number
-from lagwise.stats.samples import checked
+from lagwise.stats.samples import checked, one_series
 from lagwise.stats.smoothers import moving_average
 
 MAX_SEASONS = 10
@@ -91,7 +90,7 @@ def find_season(y: Any) -> int:
     """The length of the season that the values show, or 1 if they show none."""
     from lagwise.kernels.season import find_seasons
 
-    batch = as_batch(y)
+    batch = one_series(y)
     return find_seasons(checked(batch.values, "Finding the season"), batch.offsets).item()
 
 
@@ -104,9 +103,9 @@ def season_of(batch: Batch, season: int | None) -> int:
 
 def fill_gaps(y: Any, season: int | None = None) -> Floats:
     """A complete copy. A gap gets the local seasonal pattern plus a straight line through the adjusted values."""
-    batch = as_batch(y)
+    batch = one_series(y)
     checked(batch.values, "Filling gaps")
-    return _filled(batch, season_of(batch, season))
+    return _filled(batch, season_of(batch, season)).copy()
 
 
 def decompose(y: Any, season: int | None = None, *, multiplicative: bool = False) -> Decomposition:
@@ -119,11 +118,10 @@ def decompose(y: Any, season: int | None = None, *, multiplicative: bool = False
         )
     remove = np.divide if multiplicative else np.subtract
     values = _filled(batch, season)
-    trend, n = moving_average(values, season), len(values)
-    inner = slice(season // 2, n - season // 2)
-    phases = np.arange(n) % season
-    figure = np.bincount(phases[inner], remove(values, trend)[inner]) / np.bincount(phases[inner])
-    return Decomposition("Classical", batch, trend, {season: remove(figure, figure.mean())[phases]}, multiplicative)
+    trend, half = moving_average(values, season), season // 2
+    figure = _phase_means(remove(values, trend)[half:-half], season)
+    seasonal = _repeated(remove(figure, figure.mean()), season - half, len(values))
+    return Decomposition("Classical", batch, trend, {season: seasonal}, multiplicative)
 
 
 def stl(
@@ -159,14 +157,13 @@ def stl(
     settings = Settings(season, smoothers[0], smoothers[1], smoothers[2], usual.inner, usual.outer)
     level, seasonal = stl_series(_filled(batch, season), settings)
     if periodic:
-        phases = np.arange(n) % season
-        seasonal = (np.bincount(phases, seasonal) / np.bincount(phases))[phases]
+        seasonal = _repeated(_phase_means(seasonal, season), 0, n)
     return Decomposition("Robust STL" if robust else "STL", batch, level, {season: seasonal})
 
 
 def mstl(y: Any, season: int | Iterable[int] | None = None, *, robust: bool = False) -> Decomposition:
     """STL for several seasons, such as (24, 168). Unless given, they are those of the dates that fit twice."""
-    batch = as_batch(y)
+    batch = one_series(y)
     if season is None and batch.calendar and batch.calendar.cycles:
         season = [round(cycle) for cycle in batch.calendar.cycles if 2 * round(cycle) <= batch.observed[0]] or None
     given: list[Any] = list(season) if isinstance(season, Iterable) else [season]
@@ -185,6 +182,17 @@ def mstl_parts(batch: Batch, seasons: Ints, robust: bool = False) -> tuple[Float
     return mstl_batch(batch.values, batch.offsets, np.ascontiguousarray(seasons), windows, bool(robust))
 
 
+def _phase_means(values: Floats, season: int) -> Floats:
+    cycles, spare = divmod(len(values), season)
+    totals = np.ones(cycles) @ values[: cycles * season].reshape(cycles, season)
+    totals[:spare] += values[cycles * season :]
+    return totals / (cycles + (np.arange(season) < spare))
+
+
+def _repeated(figure: Floats, skip: int, length: int) -> Floats:
+    return np.tile(figure, length // len(figure) + 2)[skip : skip + length]
+
+
 def _filled(batch: Batch, season: int) -> Floats:
     if not np.isnan(batch.values).any():
         return batch.values
@@ -194,7 +202,7 @@ def _filled(batch: Batch, season: int) -> Floats:
 
 
 def _seasonal_series(y: Any, season: int | None, what: str) -> tuple[Batch, int]:
-    batch = as_batch(y)
+    batch = one_series(y)
     return batch, _usable_season(batch, season, what)
 
 

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.series import as_batch
 from lagwise.errors import number_between
 from lagwise.stats.decomposition import fill_gaps, season_of, stl
-from lagwise.stats.samples import checked, closed_up
+from lagwise.stats.samples import checked, closed_up, one_series
 
 _REACH = 3  # neighbours on each side, so runs of up to three wild values are found
 _MEDIAN_CHANGE = 0.9539  # the median of |x[t] - x[t - 1]| for standard normal noise
@@ -43,7 +42,7 @@ def find_outliers(y: Any, season: int | None = None, *, threshold: float = 5.0) 
 
     A lasting shift of level is no outlier. Where a positive series' spread grows with its level, logs are judged.
     """
-    batch = as_batch(y)
+    batch = one_series(y)
     values = checked(batch.values, "Finding outliers", 2 * _REACH + 1)
     threshold, season = number_between("threshold", threshold, 1, 1000), season_of(batch, season)
     present = np.flatnonzero(~np.isnan(values))

@@ -11,7 +11,7 @@ from lagwise.data.series import as_values
 from lagwise.errors import MAX_SEASON, InputError, number_between, one_of, whole_number
 from lagwise.stats.correlation import autocorrelations, within_series
 from lagwise.stats.hypothesis import HypothesisTest
-from lagwise.stats.samples import checked, closed_up, deviations, varying
+from lagwise.stats.samples import checked, closed_up, varying
 
 MAX_ARCH_LAGS = 500
 _ROWS_AT_ONCE = 4096
@@ -32,7 +32,7 @@ def box_pierce(y: Any, lags: int | None = None, *, fitted: int = 0, season: int 
 
 def jarque_bera(y: Any) -> HypothesisTest:
     """Are the skewness and kurtosis those of a normal distribution?"""
-    z, _ = deviations(closed_up(varying(y, "The Jarque-Bera test", 4)))
+    z = varying(y, "The Jarque-Bera test", 4).deviations()
     n, squares = len(z), z * z
     variance = squares.sum() / n
     skewness, kurtosis = squares @ z / n / variance**1.5, squares @ squares / n / variance**2
@@ -43,7 +43,7 @@ def jarque_bera(y: Any) -> HypothesisTest:
 
 def arch_lm(y: Any, lags: int | None = None) -> HypothesisTest:
     """Engle's test: do past squared deviations from the mean predict the next? Gaps are closed up."""
-    z, _ = deviations(closed_up(varying(y, "The ARCH-LM test", 6)))
+    z = varying(y, "The ARCH-LM test", 6).deviations()
     lags = max(min(10, len(z) // 5), 1) if lags is None else whole_number("lags", lags, 1, MAX_ARCH_LAGS)
     checked(z, f"The ARCH-LM test with {lags} lags", 2 * lags + 3)
     squares = z * z
@@ -113,8 +113,8 @@ def _loss_gaps(first: Any, second: Any, power: float) -> Floats:
 
 def _portmanteau(name: str, y: Any, lags: int | None, fitted: int, season: int) -> HypothesisTest:
     fitted, season = whole_number("fitted", fitted, 0), whole_number("season", season, 1, MAX_SEASON)
-    z, _ = deviations(varying(y, f"The {name} test", max(3, fitted + 2)))
-    n = len(closed_up(z))
+    sample = varying(y, f"The {name} test", max(3, fitted + 2))
+    z, n = sample.deviations(gaps=True), len(sample.present)
     if lags is None:
         lags = min(max(min(max(10, 2 * season), n // 5), fitted + 3), n - 1)
     if (lags := within_series("lags", lags, n)) <= fitted:

@@ -1,16 +1,27 @@
 """The checks that every statistic makes of its series."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
 from lagwise.data.ragged import offsets_of
-from lagwise.data.series import as_values
+from lagwise.data.series import as_batch, as_values
 from lagwise.errors import InputError
 
 _ROUNDING = 1e-13
+
+
+def one_series(y: Any) -> Batch:
+    """A list, array or Series as a batch of one. Other layers may pass such a batch itself, to keep its dates."""
+    return y if isinstance(y, Batch) else as_batch(y)
+
+
+def in_time_order(y: Any) -> Floats:
+    """The values, oldest first, with a gap for each date that a dated Series lacks."""
+    return as_values(y) if isinstance(y, np.ndarray | list) else one_series(y).values.copy()
 
 
 def checked(values: Floats, what: str, least: int = 1) -> Floats:
@@ -29,18 +40,36 @@ def checked(values: Floats, what: str, least: int = 1) -> Floats:
     return values
 
 
-def varying(y: Any, what: str, least: int) -> Floats:
+class Sample(NamedTuple):
     """A series that is not constant, from its first value to its last."""
-    values = checked(as_values(y), what, least)
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+    values: Floats
+    present: Floats  # the same, with gaps closed up
+    size: float  # its range
+
+    def deviations(self, gaps: bool = False) -> Floats:
+        """From the mean, as shares of the range; closed up unless `gaps`."""
+        centred = (self.values if gaps else self.present) - self.mean
+        centred *= 1 / self.size
+        return centred
+
+    @property
+    def mean(self) -> float:
+        return float(self.present.sum()) / len(self.present)
+
+
+def varying(y: Any, what: str, least: int) -> Sample:
+    values = present = in_time_order(y)
+    low, high = (float(values.min()), float(values.max())) if len(values) >= least else (math.nan, math.nan)
+    if not math.isfinite(high - low):
+        places = np.flatnonzero(~np.isnan(checked(values, what, least)))
+        values, present = values[places[0] : places[-1] + 1], values[places]
+        low, high = float(present.min()), float(present.max())
     if high - low <= _ROUNDING * max(high, -low):
         raise InputError(
             f"{what} needs a series that varies, but this one is constant at {low:g}. Forecast it as that."
         )
-    if np.isnan(values[0] + 0 * values[-1]):
-        present = np.flatnonzero(~np.isnan(values))
-        return values[present[0] : present[-1] + 1]
-    return values
+    return Sample(values, present, high - low)
 
 
 def closed_up(values: Floats) -> Floats:
@@ -56,12 +85,3 @@ def without_gaps(batch: Batch) -> Batch:
         return batch
     no_regressors = np.empty((len(values), 0))
     return Batch(values, offsets_of(batch.observed), no_regressors, (), batch.starts, batch.seasons)
-
-
-def deviations(values: Floats) -> tuple[Floats, float]:
-    """Deviations from the mean of a varying series as shares of the largest, and the size of that largest."""
-    present = closed_up(values)
-    centred = values - present.sum() / len(present)
-    size = float(np.fmax.reduce(np.abs(centred)))
-    centred /= size
-    return centred, size

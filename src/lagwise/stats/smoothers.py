@@ -12,7 +12,7 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.series import as_values
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.stats.samples import checked
+from lagwise.stats.samples import checked, in_time_order
 
 Align: TypeAlias = Literal["centre", "trailing"]
 Edges: TypeAlias = Literal["nan", "partial"]
@@ -22,7 +22,7 @@ _DIRECT_PRODUCTS = 200_000_000  # up to here, sum directly: the FFT spreads a hu
 
 def moving_average(y: Any, window: int, *, align: Align = "centre", edges: Edges = "nan") -> Floats:
     """The mean of `window` values. A centred even window spans one more, with half weights at its ends (2 x m)."""
-    values, window = checked(as_values(y), "A moving average"), whole_number("window", window)
+    values, window = checked(in_time_order(y), "A moving average"), whole_number("window", window)
     straddles = align == "centre" and window % 2 == 0
     weights = np.ones(_fitting(window + straddles, values))
     if straddles:
@@ -32,7 +32,7 @@ def moving_average(y: Any, window: int, *, align: Align = "centre", edges: Edges
 
 def weighted_moving_average(y: Any, weights: Any, *, align: Align = "centre", edges: Edges = "nan") -> Floats:
     """Weights run from oldest to newest, and are scaled to sum to 1. With a negative one, only full windows count."""
-    values, weights = checked(as_values(y), "A moving average"), as_values(weights)
+    values, weights = checked(in_time_order(y), "A moving average"), as_values(weights)
     if not (np.isfinite(weights).all() and weights.sum() > 1e-9 * np.abs(weights).sum()):
         raise InputError(f"The weights must be finite and have a positive sum, but they are {weights}.")
     if _fitting(len(weights), values) % 2 == 0 and align == "centre":
@@ -42,7 +42,7 @@ def weighted_moving_average(y: Any, weights: Any, *, align: Align = "centre", ed
 
 def gaussian_moving_average(y: Any, sigma: float, *, align: Align = "centre", edges: Edges = "partial") -> Floats:
     """Weights from a bell curve with a standard deviation of `sigma` periods, cut off at four of those."""
-    values = checked(as_values(y), "A moving average")
+    values = checked(in_time_order(y), "A moving average")
     sigma = number_between("sigma, at most the length of the series,", sigma, 0.01, len(values))
     reach = math.floor(4 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1 if align == "centre" else 1) / sigma) ** 2)

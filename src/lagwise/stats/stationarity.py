@@ -7,13 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagwise.arrays import Floats
-from lagwise.data.series import as_batch, as_values
 from lagwise.errors import InputError, one_of, whole_number
 from lagwise.stats import unit_root_tables as tables
 from lagwise.stats.correlation import within_series
 from lagwise.stats.decomposition import fill_gaps, season_of, stl
 from lagwise.stats.hypothesis import HypothesisTest
-from lagwise.stats.samples import checked, closed_up, deviations, varying
+from lagwise.stats.samples import checked, closed_up, in_time_order, one_series, varying
 
 Trend: TypeAlias = Literal["none", "constant", "linear"]
 
@@ -51,7 +50,7 @@ def phillips_perron(
 
     one_of("statistic", statistic, "tau", "rho")
     values, terms = _sample(y, "The Phillips-Perron test", trend, _TRENDS)
-    z, rows = deviations(values)[0] if terms else values / float(np.abs(values).max()), len(values) - 1
+    z, rows = _net_of(min(terms, 1), values) / np.ptp(values), len(values) - 1
     lags = _bandwidth(lags, rows)
     level, change = _net_of(terms, z[:-1]), _net_of(terms, z[1:] - z[:-1])
     spread = level @ level
@@ -105,7 +104,7 @@ def differences_needed(y: Any, *, test: Literal["kpss", "adf", "pp"] = "kpss", m
 
     one_of("test", test, "kpss", "adf", "pp")
     most = whole_number("most", most, 0, 10)
-    values = closed_up(checked(as_values(y), "Counting differences", 5))
+    values = closed_up(checked(in_time_order(y), "Counting differences", 5))
     if test == "kpss":
         return differences_batch(values, np.array([0, len(values)]), most).item()
     noise = 1e-13 * np.abs(values).max()
@@ -127,15 +126,16 @@ def seasonal_differences_needed(
 ) -> int:
     """1 if the season is strong or, by the OCSB test at 5%, has a unit root; otherwise 0. Gaps are filled."""
     one_of("test", test, "strength", "ocsb")
-    season = season_of(as_batch(y), season)
+    season = season_of(one_series(y), season)
     if season == 1:
         return 0
     if test == "strength":
-        return int(stl(y, season).seasonal_strength > STRONG_SEASON)
-    values = varying(y, f"The OCSB test with a season of {season}", 2 * season + 2 * _OCSB_LAGS + 6)
+        parts = stl(y, season)  # two cycles always fit a pattern, so they prove nothing
+        return int(parts.seasonal_strength > STRONG_SEASON and parts.batch.observed[0] > 2 * season)
+    sample = varying(y, f"The OCSB test with a season of {season}", 2 * season + 2 * _OCSB_LAGS + 6)
     log_season = math.log(season) - 0.7656451  # a smooth fit to simulated 5% points, as in R's forecast
     critical = -0.2937411 * math.exp(-0.2850853 * log_season - 0.05983644 * log_season**2) - 1.652202
-    return int(not _ocsb_statistic(deviations(fill_gaps(values, season))[0], season) <= critical)
+    return int(not _ocsb_statistic(fill_gaps(sample.deviations(gaps=True), season), season) <= critical)
 
 
 class ExactPatternError(InputError):
@@ -171,7 +171,7 @@ def _ocsb_statistic(z: Floats, season: int) -> float:
 def _sample(y: Any, what: str, trend: str, allowed: tuple[str, ...]) -> tuple[Floats, int]:
     one_of("trend", trend, *allowed)
     terms = _TRENDS.index(trend)
-    return closed_up(varying(y, what, terms + 4)), terms
+    return varying(y, what, terms + 4).present, terms
 
 
 def _bandwidth(lags: int | None, length: int) -> int:

@@ -7,10 +7,10 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
-from lagwise.data.series import as_batch, as_values
+from lagwise.data.series import as_values
 from lagwise.errors import InputError, number_between, whole_number
 from lagwise.stats.decomposition import season_of
-from lagwise.stats.samples import checked
+from lagwise.stats.samples import checked, in_time_order, one_series
 
 _LARGEST_EXPONENT = 700.0  # exp of it is still finite
 
@@ -46,7 +46,7 @@ def guerrero_lambdas(batch: Batch, lower: float = -1.0, upper: float = 2.0) -> F
 
 def guerrero(y: Any, season: int | None = None, *, lower: float = -1.0, upper: float = 2.0) -> float:
     """Guerrero's Box-Cox lambda: near 0 a log steadies the spread, and near 1 nothing is needed."""
-    batch, lower = as_batch(y), number_between("lower", lower, -5, 5)
+    batch, lower = one_series(y), number_between("lower", lower, -5, 5)
     season = season_of(batch, season)
     checked(batch.values, "Guerrero's method, which compares seasons,", max(2 * season + 1, 4))
     box_cox(np.nanmin(batch.values), 0)  # refuses values at or below zero
@@ -58,7 +58,7 @@ def guerrero(y: Any, season: int | None = None, *, lower: float = -1.0, upper: f
 def difference(y: Any, lag: int = 1, order: int = 1) -> Floats:
     """y[t] - y[t - lag], taken `order` times, so lag * order values shorter. The lag may be a season."""
     values, lag, order = (
-        checked(as_values(y), "A difference"),
+        checked(in_time_order(y), "A difference"),
         whole_number("lag", lag),
         whole_number("order", order, 0, 10),
     )
