@@ -16,3 +16,13 @@ from .models.transformed import Log as Log
 from .workflow.fits import Fits as Fits
 from .workflow.fits import fit as fit
 from .workflow.forecasting import forecast as forecast
+from .models.combination import Combination as Combination
+from .models.intermittent import SBA as SBA
+from .models.intermittent import TSB as TSB
+from .models.intermittent import Croston as Croston
+from .models.mstl import MSTL as MSTL
+from .models.smoothing.ces import CES as CES
+from .models.smoothing.textbook import SES as SES
+from .models.smoothing.textbook import Holt as Holt
+from .models.smoothing.textbook import HoltWinters as HoltWinters
+from .models.theta import Theta as Theta

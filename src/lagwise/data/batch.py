@@ -84,6 +84,10 @@ class Batch:
             seasons=self.seasons[series],
         )
 
+    def last_rows(self, lengths: Ints) -> Ints:
+        """Where the last `lengths` slots of each series lie in `values`."""
+        return positions(self.offsets[1:] - lengths, lengths)
+
     def leading_gaps(self) -> Ints:
         """How many slots come before each series' first value."""
         present = np.append(np.flatnonzero(~np.isnan(self.values)), len(self.values))

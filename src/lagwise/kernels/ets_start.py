@@ -9,7 +9,7 @@ from lagwise.kernels.compiler import inner_loop, subroutine
 from lagwise.kernels.ets_filter import ADDITIVE, MULTIPLICATIVE, Form
 from lagwise.kernels.gaps import fill_gaps
 from lagwise.kernels.regression import EXACT, back_substitute, orthonormalise
-from lagwise.kernels.series import count_gaps, difference, largest, quantised
+from lagwise.kernels.series import count_gaps, difference, all_positive, largest, quantised, shortened
 
 
 class Data(NamedTuple):
@@ -27,13 +27,6 @@ class Data(NamedTuple):
     has_ratios: bool  # positive, and varied enough for ratios to differ from differences
 
 
-@inner_loop
-def _shortened(value: float) -> float:
-    """Round to 32 significant bits (Veltkamp), for the same reason as `quantised`."""
-    scaled = value * (2.0**21 + 1.0)
-    return scaled - (scaled - value)
-
-
 @subroutine
 def prepare(y: Floats, regressors: Floats, season: int) -> Data:
     n, k, gaps, size = len(y), regressors.shape[1], count_gaps(y), largest(y)
@@ -48,9 +41,9 @@ def prepare(y: Floats, regressors: Floats, season: int) -> Data:
             column[t] = complete[t] / regressor_units[j]
     triangle = orthonormalise(rows, n) if k else np.ones((2, 2))
 
-    complete, mean, squares, early, positive = fill_gaps(y, season) if gaps else y, 0.0, 0.0, 0.0, True
+    complete, mean, squares, early = fill_gaps(y, season) if gaps else y, 0.0, 0.0, 0.0
     for t in range(n):
-        mean, positive = mean + (complete[t] - y[0]) / n, positive and not y[t] <= 0
+        mean += (complete[t] - y[0]) / n
     mean += y[0]
     for t in range(n):
         squares += ((complete[t] - mean) / size) ** 2 / n
@@ -60,11 +53,11 @@ def prepare(y: Floats, regressors: Floats, season: int) -> Data:
 
     data = Data(
         np.empty((2, n)), np.empty((2, n)), mean, units, np.empty((n, k)), np.zeros((2, k)), triangle, regressor_units,
-        n - gaps, positive and squares > 1e-10,
+        n - gaps, all_positive(y) and squares > 1e-10,
     )  # fmt: skip
     for t in range(n):
         data.adjusted[0, t] = rows[k + 1, t] = quantised((complete[t] - mean) / units[0])
-        data.adjusted[1, t] = _shortened(complete[t] / units[1])
+        data.adjusted[1, t] = shortened(complete[t] / units[1])
         data.y[0, t], data.y[1, t] = data.adjusted[0, t] + 0.0 * y[t], data.adjusted[1, t] + 0.0 * y[t]
         for j in range(k):
             data.design[t, j] = rows[j + 1, t] = quantised(rows[j + 1, t])

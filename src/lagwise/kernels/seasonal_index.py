@@ -34,7 +34,7 @@ def seasonal_index(y: Floats, season: int, relative: bool, shrinkage: float) -> 
         index[j] /= max(counts[j], 1.0)
         mean, total, squares = mean + index[j] / season, total + counts[j], squares - counts[j] * index[j] ** 2
     for j in range(season):
-        index[j] -= mean
+        index[j] = (index[j] - mean) / (1.0 + mean if relative else 1.0)
     freedom = season - 1.0
     if shrinkage and total > season and season <= LONGEST_SHRUNK:
         freedom = _shrink(index, shrinkage * max(squares, 0.0) / (total - season) / (total / season))

@@ -16,6 +16,21 @@ def quantised(value: float) -> float:
 
 
 @inner_loop
+def shortened(value: float) -> float:
+    """Round to 32 significant bits (Veltkamp): `quantised` for numbers of any size."""
+    scaled = value * (2.0**21 + 1.0)
+    return scaled - (scaled - value)
+
+
+@inner_loop
+def all_positive(values: Floats) -> bool:
+    for t in range(len(values)):
+        if values[t] <= 0:
+            return False
+    return True
+
+
+@inner_loop
 def largest(values: Floats) -> float:
     """The largest size, gaps aside, or 1 if all are zero."""
     found = 0.0

@@ -201,6 +201,11 @@ def not_positive(what: str, batch: Batch, cure: str) -> Refusals:
     }
 
 
+def seasonless(model: Model, batch: Batch) -> Refusals:
+    reason = f"{model!r} is seasonal, but the series shows no season. Give one, such as season=12."
+    return dict.fromkeys(np.flatnonzero(batch.seasons == 1).tolist(), reason)
+
+
 def brevity_notes(batch: Batch) -> Texts:
     """What an automatic model owes the reader of a series too short for it."""
     notes, observed = texts(len(batch)), batch.observed

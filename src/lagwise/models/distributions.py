@@ -22,6 +22,13 @@ def shocks(paths: int, horizon: int, seed: int) -> Floats:
     return np.ascontiguousarray(np.random.default_rng(seed).standard_normal((horizon, paths)).T)
 
 
+def around(point: Floats, quantiles: Floats, probabilities: Sequence[float]) -> Floats:
+    """Stretch the quantiles of a skewed distribution, so that no interval of 50% or more leaves out its own point."""
+    sides = np.array(probabilities)[:, None, None]
+    quantiles = np.where(sides <= 0.25, np.minimum(quantiles, point), quantiles)
+    return np.where(sides >= 0.75, np.maximum(quantiles, point), quantiles)
+
+
 class Distribution(ABC):
     point: Floats  # (series, horizon)
 
@@ -102,10 +109,7 @@ class Simulated(Distribution):
             ordered.sort()
             between = ordered[:, :, below] + share * (ordered[:, :, below + 1] - ordered[:, :, below])
             result[:, series] = between.transpose(2, 0, 1)
-        # A skewed sample must not leave the point outside its own limits.
-        sides = np.array(probabilities)[:, None, None]
-        result = np.where(sides <= 0.25, np.minimum(result, self.point), result)
-        return np.where(sides >= 0.75, np.maximum(result, self.point), result)
+        return around(self.point, result, probabilities)
 
     def sample(self, paths: int, seed: int) -> Floats:
         return self.draw(np.arange(len(self.point)), paths, seed)

@@ -23,6 +23,16 @@ class Likelihood(NamedTuple):
     observations: int
     comparable: bool = True  # False for a conditional likelihood, which has no information criteria
 
+    @classmethod
+    def of_errors(cls, errors: Floats, parameters: int, log_jacobian: float = 0.0) -> "Likelihood | None":
+        """Of independent normal errors with one unknown variance. NaN marks an error that does not count."""
+        errors = errors[~np.isnan(errors)]
+        n, size = len(errors), float(np.hypot.reduce(errors, initial=0.0))
+        if not n:
+            return None
+        loglik = -n / 2 * (math.log(2 * math.pi / n) + 1) - n * math.log(size) if size else math.inf
+        return cls(loglik + log_jacobian, parameters, n)
+
     @property
     def aic(self) -> float:
         return 2 * self.parameters - 2 * self.loglik

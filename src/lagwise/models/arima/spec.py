@@ -12,7 +12,7 @@ from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of, whole_number
 from lagwise.kernels.arima import HEADER, SIGMA, fit_arimas, run_arimas
 from lagwise.kernels.selection import CRITERIA
-from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, too_short
+from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
 from lagwise.models.regressors import distinct_names, regressor_notes
@@ -130,13 +130,12 @@ class ARIMA(ARIMAFamily):
         refusals = too_short(self, batch, needed, "lower the orders, or use AutoARIMA(), which adapts to short series")
         if any(self.seasonal):
             longest = np.maximum(p + batch.seasons * P, q + batch.seasons * Q)
-            for i in np.flatnonzero((batch.seasons == 1) | (longest > MAX_LAG)).tolist():
+            for i in np.flatnonzero(longest > MAX_LAG).tolist():
                 refusals[i] = (
                     f"{self!r} reaches back {longest[i]:,} steps, and the limit is {MAX_LAG:,}. "
-                    "For so long a season, use MSTL() or Fourier terms."
-                    if longest[i] > MAX_LAG
-                    else f"{self!r} has seasonal terms, but the series shows no season. Give one, such as season=12."
+                    "For so long a season, use MSTL() or HarmonicARIMA()."
                 )
+            refusals |= seasonless(self, batch)
         return refusals
 
     def _estimate(self, batch: Batch) -> Estimates:

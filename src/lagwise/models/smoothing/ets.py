@@ -15,7 +15,7 @@ from lagwise.kernels.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
 from lagwise.kernels.ets_run import HEADER, run_ets, simulate_ets
 from lagwise.kernels.lanes import WIDTH
 from lagwise.kernels.selection import CRITERIA
-from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, too_short
+from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.regressors import regressor_notes
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from lagwise.models.smoothing.fit import ETSFit
 
 # The centre and spread of AutoETS's priors on alpha, beta / alpha, gamma / (1 - alpha) and phi.
-PRIOR = np.array([0.5, 0.3, 0.05, 0.7, 0.2, 0.3, 0.95, 0.05])
-SEASON_SHRINKAGE = 1.0
+PRIOR = np.array([0.6, 0.3, 0.03, 0.3, 0.2, 0.35, 0.95, 0.05])
+SEASON_SHRINKAGE = 1.5
 FORMS_AVERAGED = 5
 
 
@@ -48,6 +48,24 @@ def form_label(error: int, trend: int, damped: int, seasonal: int) -> str:
 STABLE_FORMS = np.array(
     [parse_form(e + t + s) for s, t, e in product("NAM", ("N", "A", "Ad"), "AM") if (e, s) != ("A", "M")]
 )
+
+
+def settings_of(form: Form) -> dict[str, bool]:
+    """The parameters in the kernels' order, each with whether this form has it."""
+    _, trend, damped, seasonal = map(bool, form)
+    return dict(alpha=True, beta=trend, gamma=seasonal, phi=damped, initial_level=True, initial_slope=trend)  # noqa: C408
+
+
+def check_settings(model: Model, form: Form) -> None:
+    for name, present in (settings_of(form) | {"initial_seasons": bool(form.seasonal)}).items():
+        if (given := getattr(model, name, None)) is None:
+            continue
+        if not present:
+            raise InputError(f"{form_label(*form)} has no {name}. Leave it out, or choose a form that has one.")
+        if name == "initial_seasons" and np.shape(given) != model.seasonal_cycles:
+            raise InputError("initial_seasons needs season=, and one value for each period of that season.")
+        for value in given if name == "initial_seasons" else (given,):
+            number_between(name, value, *((-1e300, 1e300) if name.startswith("initial") else (0, 1)))
 
 
 def run(estimates: Estimates, batch: Batch, future: Future) -> tuple[Floats, Floats]:
@@ -110,48 +128,25 @@ class ETS(SmoothingFamily):
     def needs_season(self) -> bool:
         return bool(parse_form(self.form).seasonal)
 
-    @property
-    def _parameters(self) -> dict[str, bool]:
-        """In the kernels' order, each with whether this form has it."""
-        _, trend, damped, seasonal = map(bool, parse_form(self.form))
-        return {
-            "alpha": True,
-            "beta": trend,
-            "gamma": seasonal,
-            "phi": damped,
-            "initial_level": True,
-            "initial_slope": trend,
-        }
-
     def _check(self) -> None:
-        for name, present in (self._parameters | {"initial_seasons": self.needs_season}).items():
-            if (given := getattr(self, name)) is None:
-                continue
-            if not present:
-                raise InputError(f"The form {self.form} has no {name}. Leave it out, or choose a form that has one.")
-            for value in given if name == "initial_seasons" and isinstance(given, tuple) else (given,):
-                number_between(name, value, *((-1e300, 1e300) if name.startswith("initial") else (0, 1)))
-        if self.initial_seasons is not None and np.shape(self.initial_seasons) != (self.season,):
-            raise InputError(f"initial_seasons needs a value for each period of the season, and season={self.season}.")
+        check_settings(self, parse_form(self.form))
 
     def _refuse(self, batch: Batch) -> Refusals:
         form = parse_form(self.form)
-        estimated = sum(present and getattr(self, name) is None for name, present in self._parameters.items())
+        estimated = sum(present and getattr(self, name) is None for name, present in settings_of(form).items())
         seasons = (batch.seasons - 1) * (self.needs_season and self.initial_seasons is None)
         needed = estimated + len(batch.regressor_names) + seasons + 1
         refusals = too_short(self, batch, needed, "use AutoETS(), which adapts to short series")
         if MULTIPLICATIVE in (form.error, form.trend, form.seasonal):
             refusals |= not_positive(form_label(*form), batch, "Use an additive form, or AutoETS()")
-        if form.seasonal:
-            reason = f"{self!r} is seasonal, but the series shows no season. Give one, such as season=12."
-            refusals |= dict.fromkeys(np.flatnonzero(batch.seasons == 1).tolist(), reason)
-        return refusals
+        return refusals | seasonless(self, batch) if form.seasonal else refusals
 
     def _estimate(self, batch: Batch) -> Estimates:
         from lagwise.kernels.ets import STARTS, Settings
 
-        fixed = np.array([*(getattr(self, name) for name in self._parameters), *(self.initial_seasons or ())], float)
-        settings = Settings(np.array([parse_form(self.form)]), fixed, np.empty(0), 0.0, len(STARTS), 0, 1, False)
+        form = parse_form(self.form)
+        fixed = np.array([*(getattr(self, name) for name in settings_of(form)), *(self.initial_seasons or ())], float)
+        settings = Settings(np.array([form]), fixed, np.empty(0), 0.0, len(STARTS), 0, 1, False)
         return _estimate(self, batch, settings)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:

@@ -72,16 +72,23 @@ class ETSFit(Fit):
         present = {"level": True, "trend": self.form.trend, "season": self.form.seasonal}
         return {name: state.copy() for (name, has), state in zip(present.items(), self._states[2:]) if has}
 
+    @property
+    def level(self) -> Floats:
+        return self.components["level"]
+
+    @property
+    def trend(self) -> Floats | None:
+        return self.components.get("trend")
+
+    @property
+    def seasonal(self) -> Floats | None:
+        return self.components.get("season")
+
     @cached_property
     def likelihood(self) -> Likelihood | None:
         fitted, errors = self._states[:2, ~np.isnan(self._states[1])]
-        n, size = len(errors), float(np.hypot.reduce(errors, initial=0.0))
-        if not n:
-            return None
-        loglik = -n / 2 * (math.log(2 * math.pi / n) + 1) - n * math.log(size) if size else math.inf
-        if self.form.error == MULTIPLICATIVE:
-            loglik -= float(np.log(np.abs(fitted)).sum())
-        return Likelihood(loglik, round(self._models[0][ESTIMATED]), n)
+        jacobian = -float(np.log(np.abs(fitted)).sum()) if self.form.error == MULTIPLICATIVE else 0.0
+        return Likelihood.of_errors(errors, round(self._models[0][ESTIMATED]), jacobian)
 
     def to_arima(self) -> "ARIMA":
         """The ARIMA, with fixed coefficients, that forecasts as this linear form does once the start has faded."""

@@ -1,0 +1,197 @@
+"""Several models in one: their mean, median or weighted average."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from lagwise.arrays import Floats, Texts
+from lagwise.data.batch import Batch, Future
+from lagwise.errors import InputError, number_between, one_of
+from lagwise.models.contract import Model, Replay
+from lagwise.models.distributions import Distribution
+from lagwise.models.estimates import Estimates, join_notes, texts
+from lagwise.models.fit import Fit
+from lagwise.models.wrapper import require_model
+
+
+def pooled(values: Floats, weights: Floats, trim: float = 0.0) -> Floats:
+    """Average over the first axis, leaving out what is not finite. `weights` broadcasts against `values`.
+
+    `trim` is the share of the weight to drop from each end: 0 gives the mean, and 0.5 the median.
+    """
+    usable = np.isfinite(values)
+    weights = np.where(usable, weights, 0.0)
+    values = np.where(usable, values, 0.0)
+    with np.errstate(invalid="ignore"):
+        weights /= weights.sum(axis=0)
+        if trim:
+            order, trim = np.argsort(values, axis=0), min(trim, 0.5 - 1e-6)
+            values, ranked = np.take_along_axis(values, order, 0), np.take_along_axis(weights, order, 0)
+            weights = np.diff(np.clip(np.cumsum(ranked, axis=0), trim, 1 - trim), axis=0, prepend=trim)
+            weights /= weights.sum(axis=0)
+    return sum((weight * value for weight, value in zip(weights, values)), np.zeros(values.shape[1:]))
+
+
+@dataclass
+class Blend(Distribution):
+    """Averages its members' points, their quantiles, and their paths from the same shocks."""
+
+    members: Sequence[Distribution]
+    weights: Floats  # (members, series)
+    trim: float
+
+    def __post_init__(self) -> None:
+        self.point = pooled(np.array([member.point for member in self.members]), self.weights[:, :, None], self.trim)
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        each = np.array([member.quantiles(probabilities) for member in self.members])
+        return pooled(each, self.weights[:, None, :, None], self.trim)
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        each = np.array([member.sample(paths, seed) for member in self.members])
+        return pooled(each, self.weights[:, :, None, None], self.trim)
+
+
+@dataclass(frozen=True, repr=False)
+class Ensemble(Model):
+    """A series' parameters start with a weight for each of `members`, whose estimates are the parts."""
+
+    @property
+    def members(self) -> Sequence[Model]:
+        return self.inner_models
+
+    @property
+    def trim(self) -> float:
+        return 0.0
+
+    @property
+    def takes_regressors(self) -> bool:
+        return all(member.takes_regressors for member in self.members)
+
+    @property
+    def needs_season(self) -> bool:
+        return any(member.needs_season for member in self.members)
+
+    def weights_of(self, estimates: Estimates) -> Floats:
+        """(members, series)"""
+        return estimates.parameters.matrix()[:, : len(self.members)].T
+
+    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+        """The series as the members see them."""
+        return batch
+
+    def _fit_members(self, batch: Batch, weights: Floats) -> tuple[tuple[Estimates, ...], Floats, Texts]:
+        """Fit each member where it has weight. Returns the parts, the weights of those that worked, and notes."""
+        parts, notes, weights = [], texts(len(batch)), weights.copy()
+        for member, wanted in zip(self.members, weights):
+            series = np.flatnonzero(wanted)
+            if len(series) == len(batch):
+                part = member.estimate(batch)
+            else:
+                part = member.estimate(batch.take(series)).spread(series, len(batch)) if len(series) else Estimates.none(len(batch))
+            said = part.notes.copy()
+            for i in np.flatnonzero(part.failed & (wanted > 0)):
+                said[i] = f"Left out {member!r}: {said[i]}"
+            wanted[part.failed] = 0.0
+            parts.append(part)
+            notes = join_notes(notes, said)
+        return tuple(parts), weights / np.maximum(weights.sum(axis=0), 1e-300), notes
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        weights, batch = self.weights_of(estimates), self.inner_batch(estimates, batch)
+        used = np.flatnonzero(weights.any(axis=1))
+        return Blend([self.members[i].predict(estimates.parts[i], batch, future) for i in used], weights[used], self.trim)
+
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        weights, inner = self.weights_of(estimates), self.inner_batch(estimates, batch)
+        used = np.flatnonzero(weights.any(axis=1))
+        each = np.array([self.members[i].replay(estimates.parts[i], inner).fitted for i in used])
+        fitted = pooled(each, np.repeat(weights[used], batch.lengths, axis=1), self.trim)
+        return Replay(fitted, batch.values - fitted)
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
+        return EnsembleFit(self, estimates, batch, index)
+
+
+def check_members(models: object) -> None:
+    if not isinstance(models, tuple) or not models:
+        raise InputError(f"models must be a list of models, such as [AutoETS(), AutoARIMA()], but it is {models!r}.")
+    for model in models:
+        require_model("Each of models", model)
+
+
+@dataclass(frozen=True, repr=False)
+class Combination(Ensemble):
+    """The mean or median of any models' forecasts and limits, with equal or given weights.
+
+    A member that cannot be fitted to a series is left out, and named in the note.
+    """
+
+    models: Sequence[Model]
+    method: Literal["mean", "median"] = "mean"
+    weights: Sequence[float] | None = None
+
+    def _check(self) -> None:
+        check_members(self.models)
+        one_of("method", self.method, "mean", "median")
+        if self.weights is not None:
+            if np.shape(self.weights) != (len(self.models),):
+                raise InputError(f"weights needs a number for each of {len(self.models)} models, but it is {self.weights!r}.")
+            if not sum(number_between("Each weight", weight, 0, 1e300) for weight in self.weights):
+                raise InputError("All the weights are zero. Give at least one model some weight.")
+
+    @property
+    def trim(self) -> float:
+        return 0.5 if self.method == "median" else 0.0
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        given = np.array(self.weights or [1] * len(self.models), float)
+        parts, weights, notes = self._fit_members(batch, np.repeat(given[:, None], len(batch), axis=1))
+        names = zip(*(part.labels for part in parts))
+        labels = np.array([f"{self.method.capitalize()} of {', '.join(filter(None, each))}" for each in names], object)
+        failed = ~weights.any(axis=0)
+        return Estimates.of(weights.T, np.where(failed, "", labels), notes, failed, parts)
+
+
+class EnsembleFit(Fit):
+    model: Ensemble
+
+    @cached_property
+    def _weighted(self) -> list[tuple[Fit, float]]:
+        batch = self.model.inner_batch(self.estimates, self.batch)
+        entries = zip(self.model.members, self.estimates.parts, self.row.tolist())
+        return [(member.view(part, batch, self.index), weight) for member, part, weight in entries if weight]
+
+    @property
+    def fits(self) -> list[Fit]:
+        """The members' own fits, in the order of `members`."""
+        return [fit for fit, _ in self._weighted]
+
+    @property
+    def members(self) -> dict[str, float]:
+        members: dict[str, float] = {}
+        for fit, weight in self._weighted:
+            name = fit.name
+            while name in members:
+                name += "'"
+            members[name] = weight
+        return members
+
+    @property
+    def params(self) -> dict[str, float]:
+        return {f"weight of {name}": weight for name, weight in self.members.items()}
+
+    @property
+    def components(self) -> dict[str, Floats]:
+        return next(filter(None, (fit.components for fit in self.fits)), {})
+
+    def explain(self) -> str:
+        if len(self.fits) == 1:
+            return self.fits[0].explain()
+        return f"Takes the {'middle' if self.model.trim == 0.5 else 'average'} of {len(self.fits)} models' forecasts."
+
+    def _details(self) -> list[str]:
+        return []
