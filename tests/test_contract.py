@@ -5,11 +5,11 @@ from dataclasses import MISSING, fields
 
 import numpy as np
 import pytest
-from examples import SPECS
 from numpy.testing import assert_allclose, assert_array_equal
 from support import seasonal_series
 
 import lagwise as lw
+from examples import SPECS
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.models.registry import model_classes, model_text, parse_model

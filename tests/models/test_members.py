@@ -15,7 +15,9 @@ def test_theta_agrees_with_r(case):
     forecast = fit.forecast(int(expected["h"]))
     assert fit.params["drift"] == pytest.approx(case["drift"])
     assert fit.params["alpha"] == pytest.approx(case["alpha"], abs=2e-3)  # R's simplex stops this far short
-    assert_allclose([forecast.point, *forecast.interval(95)], [expected[k] for k in ("mean", "lower95", "upper95")], 5e-4)
+    assert_allclose(
+        [forecast.point, *forecast.interval(95)], [expected[k] for k in ("mean", "lower95", "upper95")], 5e-4
+    )
 
 
 @pytest.mark.parametrize("method", ["optimized", "dynamic"])
@@ -26,7 +28,9 @@ def test_theta_is_the_weighted_sum_of_its_two_lines(method):
     alpha, theta = fit.params["alpha"], min(fit.params["theta"], 1e6)
     line = np.polyval(np.polyfit(t[:-1], y, 1), t)
     stretched = theta * y + (1 - theta) * line[:-1]
-    smoothed = SimpleExpSmoothing(stretched, initialization_method="known", initial_level=y[0]).fit(alpha, optimized=False)
+    smoothed = SimpleExpSmoothing(stretched, initialization_method="known", initial_level=y[0]).fit(
+        alpha, optimized=False
+    )
     assert fit.forecast(1).point[0] == pytest.approx((1 - 1 / theta) * line[-1] + smoothed.forecast(1)[0] / theta)
 
 
@@ -49,7 +53,9 @@ def test_ces_follows_its_matrix_form_and_recovers_simulated_parameters():
     weights = np.array([1, *((power @ gain)[0] for power in powers[:5])])
     forecast = fit.forecast(6)
     assert_allclose(forecast.point, [(power @ state)[0] for power in powers])
-    assert_allclose(forecast.interval(95)[1] - forecast.point, 1.959964 * np.sqrt(variance * np.cumsum(weights**2)), 1e-6)
+    assert_allclose(
+        forecast.interval(95)[1] - forecast.point, 1.959964 * np.sqrt(variance * np.cumsum(weights**2)), 1e-6
+    )
 
 
 def test_ces_chooses_a_growing_season_for_the_airline_data():
@@ -63,7 +69,9 @@ def test_croston_agrees_with_r(case):
     fit = lw.Croston(case["alpha"]).fit(case["y"])
     assert_allclose(fit.forecast(5).point, case["forecast"]["mean"])
     assert_allclose(fit.fitted[1:], case["fitted"][1:])
-    assert_allclose(lw.SBA(case["alpha"]).fit(case["y"]).forecast(5).point, (1 - case["alpha"] / 2) * fit.forecast(5).point)
+    assert_allclose(
+        lw.SBA(case["alpha"]).fit(case["y"]).forecast(5).point, (1 - case["alpha"] / 2) * fit.forecast(5).point
+    )
 
 
 def test_tsb_fades_when_demand_stops_and_croston_does_not():

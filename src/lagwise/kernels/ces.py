@@ -59,7 +59,10 @@ def _residuals(problem: Ces, points: Floats, out: Floats) -> None:
         store(out, t, error + invalid)
         if len(fitted):
             fitted[t] = lane(level + season, 0)
-        level, potential = level - (1.0 - a1) * potential + (a0 - a1) * error, level + (1.0 - a0) * potential + (a0 + a1) * error
+        level, potential = (
+            level - (1.0 - a1) * potential + (a0 - a1) * error,
+            level + (1.0 - a0) * potential + (a0 + a1) * error,
+        )
         if kind == FULL:
             other = load(state, phase + 1)
             store(state, phase, season - (1.0 - b1) * other + (b0 - b1) * error)

@@ -9,7 +9,7 @@ from lagwise.kernels.compiler import inner_loop, subroutine
 from lagwise.kernels.ets_filter import ADDITIVE, MULTIPLICATIVE, Form
 from lagwise.kernels.gaps import fill_gaps
 from lagwise.kernels.regression import EXACT, back_substitute, orthonormalise
-from lagwise.kernels.series import count_gaps, difference, all_positive, largest, quantised, shortened
+from lagwise.kernels.series import all_positive, count_gaps, difference, largest, quantised, shortened
 
 
 class Data(NamedTuple):

@@ -67,7 +67,11 @@ def _fit_one(y: Floats, form: Form, season: int, fixed: Floats, least_absolute: 
 
     for i in range(COMMON):
         store(solver.points, i, best[i])
-    evaluate(Ets(rest, design, 0.0, form, shares, seasons, none, False, state, problem.record), solver.points, solver.residuals)
+    evaluate(
+        Ets(rest, design, 0.0, form, shares, seasons, none, False, state, problem.record),
+        solver.points,
+        solver.residuals,
+    )
     total, squares, used = 0.0, 0.0, 0
     for t in range(n):
         total, squares = total + solver.residuals[t, 0], squares + solver.residuals[t, 0] ** 2

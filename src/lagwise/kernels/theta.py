@@ -150,7 +150,10 @@ def run_thetas(
             fit = fitted[t] * index if row[RELATIVE] else fitted[t] + index
             if t < n:
                 undefined = np.nan if method == DYNAMIC and t < START_UP else 0.0
-                within[0, offsets[i] + t], within[1, offsets[i] + t] = fit + undefined, adjusted[t] - fitted[t] + undefined
+                within[0, offsets[i] + t], within[1, offsets[i] + t] = (
+                    fit + undefined,
+                    adjusted[t] - fitted[t] + undefined,
+                )
             else:
                 deviation = row[SIGMA] * np.sqrt(1 + (t - last) * row[ALPHA] ** 2)
                 ahead[0, i, t - n], ahead[1, i, t - n] = fit, deviation * (index if row[RELATIVE] and method else 1.0)

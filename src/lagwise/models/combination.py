@@ -91,7 +91,11 @@ class Ensemble(Model):
             if len(series) == len(batch):
                 part = member.estimate(batch)
             else:
-                part = member.estimate(batch.take(series)).spread(series, len(batch)) if len(series) else Estimates.none(len(batch))
+                part = (
+                    member.estimate(batch.take(series)).spread(series, len(batch))
+                    if len(series)
+                    else Estimates.none(len(batch))
+                )
             said = part.notes.copy()
             for i in np.flatnonzero(part.failed & (wanted > 0)):
                 said[i] = f"Left out {member!r}: {said[i]}"
@@ -103,7 +107,9 @@ class Ensemble(Model):
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         weights, batch = self.weights_of(estimates), self.inner_batch(estimates, batch)
         used = np.flatnonzero(weights.any(axis=1))
-        return Blend([self.members[i].predict(estimates.parts[i], batch, future) for i in used], weights[used], self.trim)
+        return Blend(
+            [self.members[i].predict(estimates.parts[i], batch, future) for i in used], weights[used], self.trim
+        )
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         weights, inner = self.weights_of(estimates), self.inner_batch(estimates, batch)
@@ -139,7 +145,9 @@ class Combination(Ensemble):
         one_of("method", self.method, "mean", "median")
         if self.weights is not None:
             if np.shape(self.weights) != (len(self.models),):
-                raise InputError(f"weights needs a number for each of {len(self.models)} models, but it is {self.weights!r}.")
+                raise InputError(
+                    f"weights needs a number for each of {len(self.models)} models, but it is {self.weights!r}."
+                )
             if not sum(number_between("Each weight", weight, 0, 1e300) for weight in self.weights):
                 raise InputError("All the weights are zero. Give at least one model some weight.")
 

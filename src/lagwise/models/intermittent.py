@@ -29,7 +29,8 @@ class Demand(Distribution):
         from scipy.special import gammaincinv
 
         chance, variation, mean, whole = (
-            part.reshape(-1, *[1] * probabilities.ndim) for part in (self.chance, self.variation, self.point[:, 0], self.whole)
+            part.reshape(-1, *[1] * probabilities.ndim)
+            for part in (self.chance, self.variation, self.point[:, 0], self.whole)
         )
         chance = np.maximum(chance, 1e-12)
         share = np.maximum(1 - (1 - probabilities) / chance, 0.0)

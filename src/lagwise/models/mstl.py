@@ -1,7 +1,6 @@
 """Several seasons, taken out by MSTL and put back around any model's forecast."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,4 +87,6 @@ class MSTLFit(WrapperFit):
 
     def explain(self) -> str:
         cycles = " and ".join(f"{cycle:g}" for cycle in self.row if cycle > 1)
-        return f"{self.inner.explain()}" + f" It then adds back the latest pattern over {cycles} periods." * bool(cycles)
+        return f"{self.inner.explain()}" + f" It then adds back the latest pattern over {cycles} periods." * bool(
+            cycles
+        )

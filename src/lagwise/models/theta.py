@@ -41,7 +41,9 @@ class Theta(Model):
 
     def _estimate(self, batch: Batch) -> Estimates:
         settings = list(METHODS).index(self.method), SEASON_SHRINKAGE * bool(self.shrink_season)
-        return Estimates.of(Ragged(*fit_thetas(batch.values, batch.offsets, batch.seasons, *settings)), METHODS[self.method])
+        return Estimates.of(
+            Ragged(*fit_thetas(batch.values, batch.offsets, batch.seasons, *settings)), METHODS[self.method]
+        )
 
     def _run(self, estimates: Estimates, batch: Batch, horizon: int) -> tuple[Floats, Floats]:
         rows, method = estimates.parameters, list(METHODS).index(self.method)
@@ -49,7 +51,9 @@ class Theta(Model):
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         point, deviation = self._run(estimates, batch, future.horizon)[0]
-        return Bell(point, deviation, np.where(np.arange(future.horizon), estimates.parameters.column(ALPHA)[:, None], 1.0))
+        return Bell(
+            point, deviation, np.where(np.arange(future.horizon), estimates.parameters.column(ALPHA)[:, None], 1.0)
+        )
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         return Replay(*self._run(estimates, batch, 0)[1])

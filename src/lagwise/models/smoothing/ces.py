@@ -70,4 +70,6 @@ class CESFit(Fit):
     def explain(self) -> str:
         growth = (self.params["a1"] - 1) / self.params["a0"]
         season = f", with a season of {self.season} periods" * bool(self.row[KIND])
-        return f"Follows a level that {'grows' if growth > 0 else 'shrinks'} by about {abs(growth):.1%} a period{season}."
+        return (
+            f"Follows a level that {'grows' if growth > 0 else 'shrinks'} by about {abs(growth):.1%} a period{season}."
+        )

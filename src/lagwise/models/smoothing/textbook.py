@@ -45,7 +45,9 @@ class Textbook(SmoothingFamily):
         form, absent = self._form, {"beta": 0.0, "gamma": 0.0, "phi": 1.0, "initial_slope": 0.0}
         given = [getattr(self, name) if present else absent[name] for name, present in settings_of(form).items()]
         fixed = np.array([*given, *(getattr(self, "initial_seasons", None) or ())], float)
-        rows = Ragged(*fit_holt_winters(batch.values, batch.offsets, batch.seasons, form, fixed, self.loss == "absolute"))
+        rows = Ragged(
+            *fit_holt_winters(batch.values, batch.offsets, batch.seasons, form, fixed, self.loss == "absolute")
+        )
         name = type(self).__name__ + " damped" * form.damped + " multiplicative" * (form.seasonal == WINTERS)
         return Estimates.of(rows, texts_by_code(batch.seasons, lambda m: f"{name}[{m}]" if form.seasonal else name))
 
