@@ -28,7 +28,15 @@ def test_the_plain_hybrid_is_the_sum_of_two_separate_fits():
     assert fit.name == f"{linear.name} + {network.name}"
     assert_allclose(fit.fitted[10:], (linear.fitted + network.fitted)[10:])
     assert_allclose(fit.forecast(5).point, linear.forecast(5).point + network.forecast(5).point)
-    assert_allclose(fit.forecast(5).interval(80), linear.forecast(5).interval(80) + network.forecast(5).point)
+    assert_allclose(
+        fit.forecast(5).quantile(0.9)[1:], (linear.forecast(5).quantile(0.9) + network.forecast(5).point)[1:]
+    )
+
+
+def test_the_first_limits_narrow_to_the_noise_that_the_network_leaves():
+    fit = lw.Hybrid(AR1).fit(curved())
+    assert np.ptp(fit.forecast(1).interval(95)) / 3.92 == pytest.approx(0.3, rel=0.3)
+    assert np.ptp(fit.update([None]).forecast(1).interval(95)) / 3.92 > 1
 
 
 def test_both_parts_are_shown():

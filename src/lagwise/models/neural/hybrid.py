@@ -17,7 +17,7 @@ from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
-from lagwise.models.neural.nnar import NNAR
+from lagwise.models.neural.nnar import NNAR, explained_shares
 
 SHARE, GAIN = range(2)
 MIN_VALIDATED = 24  # residuals
@@ -96,16 +96,22 @@ class Hybrid(Model):
         return shares, gains
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        """The linear model's distribution, moved by the network's forecast."""
+        """The linear model's distribution, moved by the network's forecast.
+
+        Only the first step is narrowed, since that is where the network's gain has been measured.
+        """
         linear, network = estimates.parts
         inner, used = self.linear.predict(linear, batch, future), np.flatnonzero(~network.failed)
         if not len(used):
             return inner
-        chosen, shift = batch.take(used), np.zeros_like(inner.point)
+        chosen, network, shares = batch.take(used), network.take(used), estimates.parameters.column(SHARE)[used]
         residuals = _residuals(chosen, self.linear.replay(linear.take(used), chosen))
-        ahead = self.network.predict(network.take(used), residuals, Future.blank(len(used), future.horizon)).point
-        shift[used] = estimates.parameters.column(SHARE)[used, None] * np.nan_to_num(ahead)
-        return Mapped(inner.point + shift, inner, lambda values: values + shift)
+        ahead = self.network.predict(network, residuals, Future.blank(len(used), future.horizon)).point
+        shift, narrowing = np.zeros_like(inner.point), np.zeros_like(inner.point)
+        shift[used] = shares[:, None] * np.nan_to_num(ahead)
+        up_to_date = ~np.isnan(residuals.values[residuals.offsets[1:] - 1])
+        narrowing[used, 0] = 1 - np.sqrt(1 - up_to_date * shares * (2 - shares) * explained_shares(network))
+        return Mapped(inner.point + shift, inner, lambda values: values - narrowing * (values - inner.point) + shift)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         fitted = np.add(*self.parts(estimates, batch))

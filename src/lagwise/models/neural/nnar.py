@@ -129,6 +129,12 @@ class NNAR(Model):
         return NNARFit(self, estimates, batch, index)
 
 
+def explained_shares(estimates: Estimates) -> Floats:
+    """How much of each fitted series' variance the networks predict in held-out examples."""
+    deviation, scale = estimates.parameters.column(layout.DEVIATION), estimates.parameters.column(layout.HEADER + 1)
+    return 1 - np.divide(deviation, scale, np.ones(len(scale)), where=deviation < scale) ** 2
+
+
 def _run(rows: Ragged, batch: Batch, future: Future, draws: Floats, seed: int) -> Floats:
     data = batch.values, batch.offsets, batch.regressors, future.regressors
     return simulate_networks(*data, rows.values, rows.offsets, draws, seed)

@@ -24,7 +24,7 @@ PATIENCE = 3  # checks without gain that count as a stall
 
 
 def device() -> Any:
-    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager
