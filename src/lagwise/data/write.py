@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +20,21 @@ _PLAIN_NUMBER = r"^[+\-]?[0-9.]*$"
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block ends without an error."""
+def atomic_path(path: str | os.PathLike[str], sole_writer: bool = False) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block ends without an error.
+
+    A `sole_writer` always gets the same one, so that what a killed process leaves behind does not pile up.
+    """
     target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
+    draft = target.with_name(f".{target.name}.draft" if sole_writer else f".{os.urandom(6).hex()}{target.suffix}")
     try:
         yield draft
+        _flush_to_disk(draft, os.O_RDWR)  # or a power cut could keep the new name without the new bytes
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
+        with suppress(OSError):  # Windows and some network drives cannot flush a folder
+            _flush_to_disk(target.parent, os.O_RDONLY)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or choose another place."
@@ -36,6 +42,14 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _flush_to_disk(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def check_target(

@@ -1,7 +1,9 @@
 """The fit of one series: a view of a model, its estimates and its data."""
 
 import math
+import os
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -61,6 +63,7 @@ class Fit:
         if not model.joint and len(batch) > 1:
             estimates, batch, index = estimates.take(np.array([index])), batch.take(np.array([index])), 0
         self.model, self.estimates, self.batch, self.index = model, estimates, batch, index
+        self.checksums: dict[Path, str] = {}  # of the stores that this fit came from or went to
 
     @property
     def params(self) -> dict[str, float]:
@@ -159,7 +162,15 @@ class Fit:
         batch = extended(self.batch, y, X)
         for reason in self.model.screen(batch)[2].values():
             raise InputError(reason)
-        return self.model.view(self.estimates, batch, self.index)
+        updated = self.model.view(self.estimates, batch, self.index)
+        updated.checksums = self.checksums.copy()
+        return updated
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a store for `lagwise.load`. One that has changed since this fit came from it needs `overwrite`."""
+        from lagwise.workflow.store import save_fit
+
+        save_fit(self, path, overwrite)
 
     def summary(self) -> Text:
         present = int(np.isfinite(self.y).sum())

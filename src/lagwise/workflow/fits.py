@@ -1,12 +1,15 @@
 """The fits of a whole panel."""
 
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lagwise.arrays import Ints
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.errors import InputError
@@ -18,6 +21,8 @@ from lagwise.workflow.forecasting import forecast_panel, forecast_table, require
 from lagwise.workflow.job import Season, as_panel, chosen_model
 from lagwise.workflow.parallel import map_chunks
 
+LASTING_OPTIONS = ("gaps", "every", "agg")  # they say what the rows mean, so they hold for every update
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fits:
@@ -26,6 +31,10 @@ class Fits:
     model: Model
     panel: Panel
     estimates: Estimates
+    estimated_on: Ints  # how many periods of each series its estimates have seen; 0 while they are provisional
+    reading: ReadOptions = ReadOptions()
+    single: dict[str, Any] | None = None  # how to view these as the one fit that they were saved from
+    checksums: dict[Path, str] = field(default_factory=dict)  # of the stores that these fits came from or went to
 
     def __len__(self) -> int:
         return len(self.panel)
@@ -74,6 +83,15 @@ class Fits:
         }
         return self.panel.deliver(self.panel.table(series, None, columns))
 
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a store for `lagwise.load`, whole or not at all.
+
+        If these fits came from that store and it has changed since, saving is refused unless `overwrite`.
+        """
+        from lagwise.workflow.store import save_fits
+
+        save_fits(self, path, overwrite)
+
     def __repr__(self) -> str:
         return f"<fits of {self.model!r} to {len(self):,} series>"
 
@@ -101,4 +119,5 @@ def fit(
     spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season)
     estimates = estimate_panel(spec, panel, threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
-    return Fits(spec, panel, estimates)
+    reading = ReadOptions.of({name: options.get(name) for name in LASTING_OPTIONS})
+    return Fits(spec, panel, estimates, panel.batch.lengths, reading)

@@ -1,0 +1,131 @@
+"""A store on disk: a Parquet file with a checksum, replaced whole and under a lock. docs/store-format.md has more."""
+
+import hashlib
+import io
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lagwise.data.write import atomic_path, check_target
+from lagwise.errors import InputError
+
+StorePath = str | os.PathLike[str]
+SUFFIX = ".lagwise"
+VERSION = 1
+KEY = "lagwise"  # of the header, in the Parquet metadata
+_BEFORE_DIGITS = b'"sha256": "'
+_DIGITS = 64
+_RESTORE = "Restore it from a backup, or fit the series again."
+
+
+class StoreChangedError(InputError):
+    """Saving would undo what somebody else has saved since these fits were loaded."""
+
+
+def resolved(path: StorePath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A store is a file, so give its path, such as fits{SUFFIX}, not a {type(path).__name__}.")
+    return Path(path).expanduser().resolve()
+
+
+def is_store(path: StorePath) -> bool:
+    """Whether this file holds fits, or is named as if it did."""
+    return Path(path).suffix.lower() == SUFFIX or bool(_header_of(resolved(path)))
+
+
+@contextmanager
+def locked(path: StorePath) -> Iterator[None]:
+    """Keep other writers waiting. The system frees the lock if the process dies, and a thread may take it twice."""
+    from filelock import FileLock, Timeout
+
+    target = resolved(path)
+    check_target(path, suffixes=None)
+    lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    with ExitStack() as stack:
+        try:
+            try:
+                stack.enter_context(lock.acquire(timeout=2))
+            except Timeout:
+                print(f"Waiting for another update of {path} to finish.", file=sys.stderr)
+                stack.enter_context(lock.acquire())
+        except OSError as error:
+            raise InputError(f"Cannot lock {path}: {error}. Choose a place where you can write.") from None
+        yield
+
+
+def write_store(path: StorePath, frame: pl.DataFrame, header: dict[str, Any], expected: str | None) -> str:
+    """Returns the file's checksum. With `expected`, it replaces only a store that still has that one."""
+    buffer, text = io.BytesIO(), json.dumps({"version": VERSION, **header, "sha256": "0" * _DIGITS})
+    frame.write_parquet(buffer, compression="zstd", compression_level=1, statistics=False, metadata={KEY: text})
+    data = buffer.getvalue()
+    before, after = _around_checksum(data)
+    checksum = _checksum(before, after)
+    with locked(path):
+        present = _header_of(resolved(path)).get("sha256") if expected else None
+        if present not in (None, expected, checksum):
+            raise StoreChangedError(
+                f"{path} has changed since these fits were loaded or saved, and saving would lose that change. "
+                "Load it again and repeat the update, as lagwise.update does in one step, or pass overwrite=True."
+            )
+        with atomic_path(path, sole_writer=True) as draft, draft.open("wb") as file:
+            file.writelines([before, checksum.encode(), after])
+    return checksum
+
+
+def read_store(path: StorePath) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The rows and the header. Kernels check no bounds, so nothing is decoded until the checksum holds."""
+    try:
+        data = resolved(path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Check the name, or make it with lagwise fit."
+        ) from None
+    header = _header_of(data)
+    if not header and b"PAR1".startswith(data[:4]) and (len(data) < 12 or not data.endswith(b"PAR1")):
+        raise InputError(f"{path} is truncated: it stops short after {len(data):,} bytes. {_RESTORE}")
+    if not header:
+        raise InputError(
+            f"{path} is not a lagwise store, or is damaged. Give a file that lagwise fit or save() has written."
+        )
+    if isinstance(header.get("version"), int) and header["version"] > VERSION:
+        raise InputError(
+            f"{path} comes from a newer lagwise: it has format version {header['version']}, and this one reads up to "
+            f"{VERSION}. Upgrade lagwise."
+        )
+    if header.get("sha256") != _checksum(*_around_checksum(data)):
+        raise InputError(f"{path} is damaged, or another program has changed it: its checksum fails. {_RESTORE}")
+    return pl.read_parquet(data), header
+
+
+def _header_of(source: Path | bytes) -> dict[str, Any]:
+    """Empty if there is none."""
+    if isinstance(source, Path):
+        if not (os.path.isfile(source) and os.access(source, os.R_OK)):
+            return {}
+        with source.open("rb") as file:  # polars would take brackets in the name for a pattern
+            return _parsed_header(file)
+    return _parsed_header(source)
+
+
+def _parsed_header(source: Any) -> dict[str, Any]:
+    try:
+        return dict(json.loads(pl.read_parquet_metadata(source)[KEY]))
+    except (KeyError, TypeError, ValueError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return {}
+
+
+def _around_checksum(data: bytes) -> tuple[memoryview, memoryview]:
+    first = data.rfind(_BEFORE_DIGITS) + len(_BEFORE_DIGITS)
+    return memoryview(data)[:first], memoryview(data)[first + _DIGITS :]
+
+
+def _checksum(before: memoryview, after: memoryview) -> str:
+    digest = hashlib.sha256(before)
+    digest.update(after)
+    return digest.hexdigest()
