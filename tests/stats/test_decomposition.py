@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
@@ -22,7 +23,7 @@ def test_classical_matches_r(case):
 
 @pytest.mark.parametrize("case", r_cases("diagnostics", "stl"))
 def test_stl_matches_r(case):
-    """R's robust weights come from a partial sort that misses the exact median of an even count."""
+    """When robust, statsmodels differs from R by as much, and the next test matches statsmodels closely."""
     window = "periodic" if "periodic" in case["id"] else case["window"]["s"]
     robust, exact = case["outer"] > 0, case["jump"]["t"] == 1
     result = lw.stl(case["y"], case["frequency"], window=window, degree=case["degree"]["s"], robust=robust, exact=exact)
@@ -98,3 +99,13 @@ def test_filling_keeps_a_positive_series_positive():
     y = np.tile([100.0, 1, 1, 1], 6)
     y[[12, 16]], y[[13, 14, 15]] = 2, np.nan
     assert lw.fill_gaps(y, 4).min() > 0
+
+
+def test_a_dated_series_is_put_in_order_and_gives_its_seasons():
+    hours = pd.Series(seasonal_series(400, 24), pd.date_range("2024-01-01", periods=400, freq="h"))
+    backwards = hours.drop(hours.index[50])[::-1]
+    result = lw.mstl(backwards)
+    assert list(result.seasonals) == [24, 168]
+    assert result.to_frame()["ds"][0] == hours.index[0]
+    hours.iloc[50] = np.nan
+    assert_array_equal(lw.acf(backwards).values, lw.acf(hours.to_numpy()).values)

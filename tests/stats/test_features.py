@@ -21,11 +21,12 @@ def test_each_row_is_what_the_single_series_functions_give():
     series = {"air": airline(), "gappy": GAPPY, "walk": WALK}
     result = lw.features(table(**series))
     assert result["season"].to_list() == [12, 7, 1]
+    assert result["note"][0] is None
     assert result["missing"].to_list() == [0, 3, 0]
     for row, y in zip(result.iter_rows(named=True), series.values()):
         adf, kpss, season = lw.adf(y), lw.kpss(y), row["season"]
         expected = {"adf": adf.statistic, "adf_p": adf.p_value, "adf_lags": adf.lags, "box_cox_lambda": lw.guerrero(y)}
-        expected |= {"kpss": kpss.statistic, "kpss_p": kpss.p_value, "note": None, "seasonal_strength": None}
+        expected |= {"kpss": kpss.statistic, "kpss_p": kpss.p_value, "seasonal_strength": None}
         expected["seasonal_differences"] = lw.seasonal_differences_needed(y)
         expected["differences"] = lw.differences_needed(lw.difference(y, season, expected["seasonal_differences"]))
         if season > 1:

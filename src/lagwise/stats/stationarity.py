@@ -53,7 +53,7 @@ def phillips_perron(
     z, rows = _net_of(min(terms, 1), values) / np.ptp(values), len(values) - 1
     lags = _bandwidth(lags, rows)
     level, change = _net_of(terms, z[:-1]), _net_of(terms, z[1:] - z[:-1])
-    spread = level @ level
+    spread = float(level @ level)
     slope = level @ change / max(spread, 1e-300)
     errors = change - slope * level
     if (short_run := errors @ errors / rows) < 1e-24 or spread < 1e-24 * rows:
