@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import subprocess
 import sys
 from datetime import date
@@ -81,6 +82,9 @@ SAVED = {
     "row counter": "\n".join(f"{row or ''},{line}" for row, line in enumerate(CLEAN.splitlines())),
     "comments": "\n".join(f"{line},{'checked' if row % 7 == 0 else ''}" for row, line in enumerate(CLEAN.splitlines())),
     "guarded zeros": CLEAN.replace("007,", '="007",'),
+    "invisible marks": CLEAN.replace("NA,2023", "NA\u200b,2023"),
+    "serial dates": re.sub("20..-..-..", lambda m: str((date.fromisoformat(m[0]) - date(1899, 12, 30)).days), CLEAN),
+    "wide with a total": (FILES / "column-per-month.csv").read_text() + "Total" + ",1" * 36,
     "gzip": gzip.compress(CLEAN.encode()),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
 }

@@ -22,7 +22,7 @@ def frame(times, key="a", **columns):
 def test_absent_rows_are_missing_and_noted(load):
     panel = load(RAGGED)
     assert_array_equal(panel.batch.values, [5, 6, NAN, 8, NAN, 3, 4])
-    assert panel.notes[0] == "1 value is missing. 1 period without a row counts as missing."
+    assert panel.notes[0] == "1 value is missing. 1 period without a row: taken as missing."
     assert panel.notes[1].startswith("Ends at 2024-03-01")
 
 
@@ -63,7 +63,7 @@ def test_a_coarser_series_is_not_taken_for_one_with_gaps(load):
 
 
 def test_the_span_is_limited(load):
-    rows = pd.concat(frame([key, 400_000 + key] if key else np.arange(0, 400_000, 9), str(key)) for key in range(60))
+    rows = pd.concat(frame([0, 80_000] if key else np.arange(80_000), str(key)) for key in range(260))
     with pytest.raises(InputError, match="limit is 20,000,000"):
         load(rows, gaps="zero")
 
@@ -80,6 +80,19 @@ def test_resampling_matches_pandas_without_the_incomplete_ends(every, rule, agg,
     assert_allclose(panel.batch.values, expected, atol=1e-12)
     assert panel.calendar.times(panel.batch.starts)[0].replace(tzinfo=None) == expected.index[0]
     assert "incomplete first" in panel.notes[0] and "incomplete last" in panel.notes[0]
+
+
+def test_an_origin_brings_back_no_incomplete_period(load):
+    days = frame(pd.date_range("2024-01-01", "2024-03-15").delete(5))
+    panel = load(days, every="1mo", agg="count", origin="2024-04")
+    assert_array_equal(panel.batch.values, [30, 29, NAN, NAN])
+    assert "lack 1 row" in panel.notes[0] and "Ends 2 periods before the origin" in panel.notes[0]
+
+
+@pytest.mark.parametrize(("extra", "message"), [("2022-03-15", "off the monthly"), ("2042-01-01", "mistyped")])
+def test_zeros_do_not_bury_a_wrong_date(extra, message, load):
+    with pytest.raises(InputError, match=message):
+        load(frame([*pd.date_range("2022", periods=20, freq="MS"), pd.Timestamp(extra)]), gaps="zero")
 
 
 def test_a_month_of_business_days_is_complete_on_its_last_one(load):

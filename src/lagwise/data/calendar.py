@@ -105,9 +105,11 @@ class Calendar:
     def label(self, step: Any) -> str:
         """One step as it appears in a message."""
         if not self.dated:
-            return str(step * self.size + self.anchor)
-        times = self.times(np.array([step]))
-        return times.dt.to_string("%Y-%m-%d" + " %H:%M:%S%.f" * bool(self.clock or self.unit == "microsecond"))[0]
+            return str(int(step) * self.size + self.anchor)
+        steps = np.array([step], np.int64)
+        wall = instants_of(self.times(steps)) if self.elapsed else self.instants(steps)
+        text = str(wall.view("M8[us]")[0]).replace("T", " ").removesuffix(".000000")
+        return text if self.unit == "microsecond" else text.removesuffix(" 00:00:00")
 
     def instants(self, steps: Ints) -> Ints:
         """Where each step lies, in microseconds on this calendar's clock (or as a plain count)."""

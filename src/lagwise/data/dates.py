@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Bools
+from lagwise.arrays import Bools, Floats
 from lagwise.data import spelling
 from lagwise.data.calendar import DAY, HOUR, SECOND, instants_of, show_time, zone_of
 from lagwise.data.date_parts import assemble_dates, split_dates
@@ -51,60 +51,61 @@ class DateReader:
             times = self._of_texts(texts)
         return _plain_dates(times)
 
-    def _refuse(self, flags: pl.Series, problem: str = "") -> None:
+    def _refuse(self, flags: pl.Series | Bools, problem: str = "") -> None:
         if flags.any():
             problem = problem or "is not a date. Write it like 2024-01-31, or choose another column with --time"
-            raise InputError(f"{self.first(flags.to_numpy())} {problem}.")
+            raise InputError(f"{self.first(np.asarray(flags))} {problem}.")
 
     def _of_numbers(self, numbers: pl.Series) -> pl.Series:
         """Plain numbers count steps, unless their size, spacing or column name says that they are dates."""
-        floats = numbers.cast(pl.Float64)
-        self._refuse(~(floats.abs() < _LARGEST_STEP).fill_null(False))
-        whole = bool((floats == floats.round()).all())
+        values = numbers.cast(pl.Float64).to_numpy()
+        self._refuse(~(np.abs(values) < _LARGEST_STEP))
+        fractional = values != np.round(values)
         integers = numbers.cast(pl.Int64)
-        form = self._form_of(floats, whole)
+        form = self._form_of(values, not fractional.any())
         if form == "serial":
-            times = (((floats - _EXCEL_1970) * 86_400).round().cast(pl.Int64) * SECOND).cast(pl.Datetime("us"))
-        elif form == "epoch":
-            times = (integers * (SECOND if floats[0] < 1e10 else 1000)).cast(pl.Datetime("us"))
-        elif form == "digits":
-            times = self._of_texts(integers.cast(pl.String).str.replace("^([0-9]{7})$", "0$1"))
-        elif not whole and _dotted(floats.cast(pl.String)):
-            times = self._of_texts(floats.cast(pl.String))
-        else:
-            self._refuse(
-                floats != floats.round(), "is neither a date nor a whole number of steps. Correct it, or see --time"
+            self._refuse((values < 1) | (values > 2e6))
+            times = pl.Series(np.round((values - _EXCEL_1970) * 86_400).astype(np.int64) * SECOND).cast(
+                pl.Datetime("us")
             )
+        elif form == "epoch":
+            times = (integers * (SECOND if values[0] < 1e10 else 1000)).cast(pl.Datetime("us"))
+        elif form == "digits":
+            times = self._of_texts(integers.cast(pl.String).str.replace("^([0-9]{7}|[0-9]{5})$", "0$1"))
+        elif fractional.any() and _dotted(numbers.cast(pl.String)):
+            times = self._of_texts(numbers.cast(pl.String))
+        else:
+            self._refuse(fractional, "is neither a date nor a whole number of steps. Correct it, or see --time")
             return integers
         return _plain_dates(times)
 
-    def _form_of(self, numbers: pl.Series, whole: bool) -> str:
-        key, values = spelling.key_of(self.name), numbers.to_numpy()
-        if self.history is not None and not self.history.dtype.is_temporal():
+    def _form_of(self, values: Floats, whole: bool) -> str:
+        if values.max() < 1000 or (self.history is not None and not self.history.dtype.is_temporal()):
             return "steps"
-        dated = self.history is not None or names_dates(self.name)
+        key, dated = spelling.key_of(self.name), self.history is not None or names_dates(self.name)
 
         def mostly(least: float, most: float, also: Bools | bool = True) -> bool:
-            return bool(((values >= least) & (values <= most) & also).mean() >= 0.8)
+            """A typo among them is named later."""
+            inside = np.count_nonzero((values >= least) & (values <= most) & also)
+            return bool(inside >= min(0.9 * len(values), max(len(values) - 1, 3)))
 
+        if whole and self.order and mostly(10_000, 32e6):
+            return "digits"  # such as 310124
         if mostly(10_000, 80_000) and (dated or _monthly_serials(values)):
-            self._refuse(~numbers.is_between(1, 2e6))
             return "serial"
         if not whole:
             return "steps"
+        years = mostly(1000, 9999) if key in spelling.YEAR_NAMES else mostly(1800, 2199)
+        if years and (dated or (key not in ("ds", "t", "step", "timestep") and values.min() >= 1800)):
+            return "digits"
         if mostly(180_001, 219_953, values % 100 <= 53) and (dated or values.min() > 180_000):
             return "digits"
         if any(mostly(18e6 * scale, 22e6 * scale, _month_and_day(values // scale)) for scale in (1, 100, 1e4, 1e6)):
             return "digits"
-        if key in spelling.YEAR_NAMES and mostly(1000, 9999):
+        if dated and mostly(100_000, 32e6):
             return "digits"
-        if mostly(1800, 2199) and (self.history is not None or key not in ("ds", "t", "step", "timestep")):
-            return "digits" if dated or values.min() >= 1800 else "steps"
-        if dated and (mostly(1e6, 32e6) or (mostly(10_000, 320_000) and self.order)):
-            return "digits"
-        if dated and any(numbers.is_between(least, 40 * least).all() for least in (1e8, 1e11)):
-            return "epoch"
-        return "steps"
+        epoch = any(least <= values.min() and values.max() <= 40 * least for least in (1e8, 1e11))
+        return "epoch" if dated and epoch else "steps"
 
     def _of_texts(self, texts: pl.Series) -> pl.Series:
         parts = self._weeks_marked(split_dates(texts))
@@ -204,11 +205,11 @@ def _dotted(texts: pl.Series) -> bool:
     return bool(texts.str.contains(f"^(?:{spelling.DOTTED_MONTH})$").all())
 
 
-def _month_and_day(digits: np.ndarray) -> Bools:
+def _month_and_day(digits: Floats) -> Bools:
     return (digits // 100 % 100 >= 1) & (digits // 100 % 100 <= 12) & (digits % 100 >= 1) & (digits % 100 <= 31)
 
 
-def _monthly_serials(values: np.ndarray) -> bool:
+def _monthly_serials(values: Floats) -> bool:
     days = pl.Series(np.unique(values).clip(0, 1e6).astype(np.int32) - _EXCEL_1970).cast(pl.Date)
     return len(days) > 3 and finest_calendar(days).unit == "month"
 

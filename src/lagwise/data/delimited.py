@@ -9,17 +9,18 @@ from typing import Any
 
 import polars as pl
 
-from lagwise.data.distinct import fresh_categorical, is_text
-from lagwise.data.header import LEFT_COLUMNS, TOP_ROWS, find_header, table_in
+from lagwise.data.distinct import categories, fresh_categorical, is_text
+from lagwise.data.header import LEFT_COLUMNS, TOP_ROWS, cleaned, find_header, table_in
 from lagwise.data.options import ReadOptions
 from lagwise.data.spelling import DOTTED_MONTH, Mark, kind_of, mark_shown, named_like_id
-from lagwise.data.table import Table
+from lagwise.data.table import Table, distinct_names
 from lagwise.data.wording import quoted
 from lagwise.errors import InputError
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp949", "cp1252")
 _SEPARATORS = "\t;|,"
 _DIGITS = re.compile(r"[^;|\t0-9]*[0-9][^;|\t]*")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)?(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
 _HEAD_BYTES = 1 << 20
 
 
@@ -84,6 +85,8 @@ def _separator(lines: list[str]) -> str:
 def _read(data: bytes, separator: str, schema: dict[str, Any], skip: int = 0) -> pl.DataFrame:
     # Quotes that open no field are inches or seconds.
     quoting = b'"' in data and (data.startswith(b'"') or b'\n"' in data or separator.encode() + b'"' in data)
+    if quoting and data.count(b'"') % 2:  # polars may panic on it
+        raise pl.exceptions.ComputeError("a quote is left open")
     return pl.read_csv(
         data,
         has_header=False,
@@ -104,9 +107,8 @@ def _read_tidy(data: bytes, rows: list[list[str]], separator: str, options: Read
     names = [name.strip() for name in rows[0]]
     if not all(names) or len(set(names)) < len(names) or find_header(rows[:20]) != (0, 1):
         return None
-    schema = {name: _compact_type(name, cells, options) for name, cells in zip(names, zip(*rows[1:]))}
     try:
-        frame = _read(data, separator, schema, skip=1)
+        frame = _read(data, separator, _schema(distinct_names(names), rows[1:], separator, options), skip=1)
     except pl.exceptions.PolarsError:
         return None
     remarks_or_blanks = all(column.null_count() for column in frame[:, 1:]) and (
@@ -115,17 +117,21 @@ def _read_tidy(data: bytes, rows: list[list[str]], separator: str, options: Read
     return None if remarks_or_blanks or any(map(_needs_cleaning, frame)) else frame
 
 
-def _compact_type(name: str, cells: tuple[str, ...], options: ReadOptions) -> Any:
-    """Float64 only where the text itself cannot matter, as it does in an id or in 1.234."""
-    keys = [key.casefold() for key in (*(options.id or ()), options.time or "")]
-    if (
-        all(re.fullmatch(r"-?[0-9]*\.?[0-9]*(?:[eE][+-]?[0-9]+)?", cell) for cell in cells)
-        and not named_like_id(name)
-        and name.casefold() not in keys
-    ):
+def _schema(names: list[str], rows: list[list[str]], separator: str, options: ReadOptions) -> dict[str, Any]:
+    """Float64 only where the text itself cannot matter, as it does in an id, a date or 1.234."""
+    keys = [key.casefold() for key in (*(options.id or ()), options.time or "ds")]
+    numeric = {
+        name: cells
+        for name, cells in zip(names, zip(*rows))
+        if name.casefold() not in keys and not named_like_id(name) and all(map(_PLAIN_NUMBER.fullmatch, cells))
+    }
+    schema: dict[str, Any] = {name: pl.String if name in numeric else fresh_categorical() for name in names}
+    for name, cells in numeric.items():
+        whole_values = separator == "," and (name == "y" or len(numeric) == 1) and "." not in "".join(cells)
         dotted = all(re.fullmatch(DOTTED_MONTH, cell) for cell in cells)
-        return pl.Float64 if mark_shown(cells) == "point" and options.decimal != "comma" and not dotted else pl.String
-    return fresh_categorical()
+        if options.decimal != "comma" and not dotted and (whole_values or mark_shown(cells) == "point"):
+            schema[name] = pl.Float64
+    return schema
 
 
 def _needs_cleaning(column: pl.Series) -> bool:
@@ -133,7 +139,7 @@ def _needs_cleaning(column: pl.Series) -> bool:
         return False
     if column.dtype == pl.String:
         return column.cast(pl.Float64, strict=False).null_count() > column.null_count()
-    return bool(column.unique().cast(pl.String).str.contains(r'^$|^\s|\s$|^="').any())
+    return categories(column).to_frame("text").select(cleaned(pl.col("text")).ne_missing(pl.col("text")).any()).item()
 
 
 def _refuse_overflow(table: Table, rows: list[list[str]], data: bytes, separator: str) -> None:

@@ -1,6 +1,7 @@
 """Numbering the distinct entries of a column, so that the costly work is done once for each and not for each row."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,11 +26,12 @@ def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
     if not len(column):
         return column.cast(pl.String) if is_text(column) else column, np.empty(0, np.int64)
     if is_text(column):
-        keys = column.unique()
-        order = keys.cast(pl.String).arg_sort()
-        places = np.zeros(keys.to_physical().to_numpy().max() + np.int64(1), np.int64)
-        places[keys.to_physical().gather(order).to_numpy()] = np.arange(len(keys))
-        return keys.cast(pl.String).gather(order), places[column.to_physical().to_numpy()]
+        keys, codes = distinct_numbers(column.to_physical().to_numpy())
+        texts = categories(column).gather(keys).alias(column.name)
+        order = texts.arg_sort().to_numpy()
+        if (order[1:] > order[:-1]).all():
+            return texts, codes
+        return texts.gather(order), np.argsort(order)[codes]
     if column.dtype.is_signed_integer() or column.dtype.is_temporal():
         numbers, codes = distinct_numbers(column.to_physical().to_numpy())
         return pl.Series(column.name, numbers).cast(column.dtype), codes
@@ -57,6 +59,14 @@ def distinct_rows(columns: Sequence[pl.Series], height: int) -> tuple[pl.DataFra
         pairs, codes = distinct_numbers(codes * len(entries) + places)
         rows = rows[pairs // len(entries)].with_columns(entries.gather(pairs % len(entries)))
     return rows, codes
+
+
+def categories(column: pl.Series) -> pl.Series:
+    """The texts that the codes of a Categorical or Enum stand for, up to the highest code in use."""
+    codes = column.to_physical()
+    highest: Any = codes.max()
+    count = 0 if highest is None else highest + 1
+    return pl.Series(np.arange(count)).cast(codes.dtype).cat.to(column.dtype).cast(pl.String)
 
 
 def is_text(column: pl.Series) -> bool:

@@ -55,7 +55,7 @@ def infer_calendar(times: pl.Series, first: Callable[[Bools], str], gaps_expecte
     jumps = np.diff(_floors(calendar, times))
     fill = len(times) / (jumps.sum() + 1)
     within_days = calendar.unit == "microsecond"
-    if fill >= _WELL_FILLED or (gaps_expected and not within_days):
+    if fill >= _WELL_FILLED:
         return calendar
     _refuse_strays(times, fill, first)
     adjacent = (jumps == 1).mean()

@@ -11,8 +11,8 @@ from lagwise.data.calendar import Calendar
 from lagwise.data.layout import Rows
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import series_name
-from lagwise.data.ragged import offsets_of
-from lagwise.data.resample import combine, complete_periods, spans
+from lagwise.data.ragged import offsets_of, positions
+from lagwise.data.resample import combine, coverage, spans
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
 
@@ -89,24 +89,16 @@ class Grid:
             return
         cut = int(jumps.argmax()) + 1
         fewer, rest = min(cut, len(steps) - cut), int(steps[-1] - steps[0]) - jump
-        lonely = (
-            fewer <= max(2, len(steps) // 100)
-            and len(steps) > 4 * fewer + 1
-            and jump > 2 * rest
-            and not self.options.gaps
-        )
+        lonely = fewer <= max(2, len(steps) // 100) and len(steps) > 4 * fewer + 1 and jump > 2 * rest
+        too_far = jump > max(MAX_JUMP, 10 * len(steps))
         crossed = self.zeros or ((self.firsts < steps[cut]) & (self.lasts >= steps[cut])).any()
-        if crossed and (lonely or jump > max(MAX_JUMP, 10 * len(steps))):
+        if crossed and (too_far or (lonely and self.options.gaps != "missing")):
             stray, neighbour = (cut - 1, cut) if cut < len(steps) - cut else (cut, cut - 1)
+            cure = "use longer periods with --every" if too_far else "add --gaps missing"
             raise InputError(
                 f"{self.rows.times.first(np.arange(len(steps)) == stray)} lies {jump:,} {self.calendar.name} periods "
-                f"from the nearest other time, {self.calendar.label(steps[neighbour])}. Correct it if it is mistyped, "
-                "or remove the row"
-                + (
-                    ". If it is right, add --gaps missing or --gaps zero."
-                    if jump <= MAX_JUMP
-                    else ", or use longer periods with --every."
-                )
+                f"from the nearest other time, {self.calendar.label(steps[neighbour])}. Correct it if it is mistyped; "
+                f"if it is right, remove the row or {cure}."
             )
 
     def _settle_spans(self) -> None:
@@ -115,57 +107,52 @@ class Grid:
         if rows.unfilled is not None and not rows.unfilled.all():
             self.kept = ~rows.unfilled
             self.firsts = np.minimum(spans(rows.series[self.kept], rows.count, self.steps[self.kept])[0], self.lasts)
-        runs_on = self.options.gaps == "zero"
         if self.options.every and self.options.agg:
-            lows, highs, transactions = complete_periods(
-                rows, self.calendar, self.calendar.instants_of(rows.times.entries)
-            )
-            runs_on |= transactions and self.zeros
-            self._note(
-                self.firsts < lows,
-                self.firsts,
-                lambda step: f"The incomplete first period, {label(step)}, is left out.",
-            )
-            self._note(
-                self.lasts > highs, self.lasts, lambda step: f"The incomplete last period, {label(step)}, is left out."
-            )
-            self.firsts, self.lasts = np.maximum(self.firsts, lows), np.minimum(self.lasts, highs)
-            if (self.firsts > self.lasts).all():
-                raise InputError(
-                    f"The rows cover no complete {self.calendar.name} period. Give --every a shorter one, or supply "
-                    "more rows."
-                )
-            end = int(highs.max() if transactions else self.lasts.max())
-        else:
-            end = int(self.lasts.max())
-        if self.options.origin:
-            end = end if self.origin is None else self.origin
-            if end < self.firsts.min():
-                raise InputError(
-                    f"--origin {label(end)} comes before the first row, {label(self.firsts.min())}. Give a later one."
-                )
-            self._note(
-                self.lasts > end,
-                self.lasts - end,
-                lambda count: f"Left out {counted(count, 'period')} after the origin.",
-            )
-        if runs_on or self.options.origin:
+            self._trim_incomplete()
+        end = int(self.lasts.max())
+        if self.options.gaps == "zero":
             self.lasts = np.full(rows.count, end)
+        self.known_until = self.lasts
+        if self.options.origin:
+            self._end_at(end if self.origin is None else self.origin)
         elif not self.is_update:
-            self._note(
-                self.lasts < end,
-                self.lasts,
-                lambda step: f"Ends at {label(step)}, before the table's last period, {label(end)}.",
-            )
-        if (self.firsts > own_firsts).any() or (self.lasts < own_lasts).any():
-            inside = (self.steps >= self.firsts[rows.series]) & (self.steps <= self.lasts[rows.series])
+            tail = f"before the table's last period, {label(end)}."
+            self._note(self.lasts < end, self.lasts, lambda step: f"Ends at {label(step)}, {tail}")
+        highs = np.minimum(self.lasts, self.known_until)
+        if (self.firsts > own_firsts).any() or (highs < own_lasts).any():
+            inside = (self.steps >= self.firsts[rows.series]) & (self.steps <= highs[rows.series])
             self.kept = inside if self.kept is None else self.kept & inside
-        self.empty = self.firsts > self.lasts
+        self.empty = self.firsts > highs
         self.firsts = np.minimum(self.firsts, self.lasts)  # a series with nothing left keeps one missing value
+
+    def _trim_incomplete(self) -> None:
+        label, cover = self.calendar.label, coverage(self.rows, self.calendar, self.options.gaps == "zero")
+        late, early = self.firsts < cover.firsts, self.lasts > cover.lasts
+        self._note(late, self.firsts, lambda step: f"The incomplete first period, {label(step)}, is left out.")
+        self._note(early, self.lasts, lambda step: f"The incomplete last period, {label(step)}, is left out.")
+        self.firsts = np.maximum(self.firsts, cover.firsts)
+        self.lasts = cover.lasts if cover.transactions and self.zeros else np.minimum(self.lasts, cover.lasts)
+        if (self.firsts > self.lasts).all():
+            raise InputError(
+                f"The rows cover no complete {self.calendar.name} period. Give --every a shorter one, or supply "
+                "more rows."
+            )
+        self._note(cover.absent > 0, cover.absent, lambda count: f"The readings lack {counted(count, 'row')}.")
+
+    def _end_at(self, origin: int) -> None:
+        label, later = self.calendar.label, self.lasts - origin
+        if origin < self.firsts.min():
+            raise InputError(
+                f"--origin {label(origin)} comes before the first row, {label(self.firsts.min())}. Give a later one."
+            )
+        self._note(later > 0, later, lambda count: f"Left out {counted(count, 'period')} after the origin.")
+        self.lasts = np.full(self.rows.count, origin)
+        if self.options.gaps == "zero" and not self.options.every:
+            self.known_until = self.lasts
 
     def _offsets(self) -> Ints:
         lengths = self.lasts - self.firsts + 1
-        if (total := lengths.sum(dtype=float)) > (limit := max(MAX_SPAN, min(200 * len(self.steps), 100 * MAX_SPAN))):
+        if (total := lengths.sum(dtype=float)) > (limit := max(MAX_SPAN, min(200 * len(self.steps), 25 * MAX_SPAN))):
             longest = int(lengths.argmax())
             raise InputError(
                 f"The {len(self.steps):,} rows would spread over {total:,.0f} {self.calendar.name} periods, and the "
@@ -216,27 +203,30 @@ class Grid:
             self._note(counts > 0, counts, lambda count: f"A regressor is missing in {counted(count, 'period')}.")
 
     def _settle_gaps(self, batch: Batch, present: Bools) -> None:
-        present[batch.offsets[:-1][self.empty]] = True
-        absent = batch.count(~present)
+        # Slots that only reach the origin are neither zeros nor signs of sparse records.
+        beyond = np.where(self.empty, batch.lengths, np.maximum(self.lasts - self.known_until, 0))
+        self._note(self.empty, beyond, lambda _: "None of its rows is left.")
+        self._note(
+            (beyond > 0) & ~self.empty, beyond, lambda count: f"Ends {counted(count, 'period')} before the origin."
+        )
+        gaps = ~present
+        gaps[positions(batch.offsets[1:] - beyond, beyond)] = False
+        absent = batch.count(gaps)
+        if not absent.any():
+            return
         if not self.options.gaps and not self.zeros and not self.is_update:
             if self.options.agg in (None, "sum", "count"):
                 self._ask_about_zeros(batch, absent)
             self._refuse_other_frequencies(batch, present)
+        if self.zeros and batch.regressor_names:
+            raise InputError(
+                f"{counted(int(absent.sum()), 'period')} without a row would count as zero, but their regressors "
+                "are unknown. Add those rows, leave out --regressors, or use --gaps missing."
+            )
         if self.zeros:
-            if batch.regressor_names and absent.any():
-                raise InputError(
-                    f"{counted(int(absent.sum()), 'period')} without a row would count as zero, but their regressors "
-                    "are unknown. Add those rows, leave out --regressors, or use --gaps missing."
-                )
-            batch.values[~present] = 0
+            batch.values[gaps] = 0
         meaning = "zero" if self.zeros else "missing"
-        self._note(
-            absent > 0,
-            absent,
-            lambda count: (
-                f"{counted(count, 'period')} without a row {'counts' if count == 1 else 'count'} as {meaning}."
-            ),
-        )
+        self._note(absent > 0, absent, lambda count: f"{counted(count, 'period')} without a row: taken as {meaning}.")
 
     def _ask_about_zeros(self, batch: Batch, absent: Ints) -> None:
         """Sales records leave out the periods without a sale, and the mean of the others is far too high."""

@@ -20,10 +20,15 @@ _DATA = ("number", "date", "clock")
 _MOST_FOOTNOTES = 20
 
 
+def cleaned(cells: pl.Expr) -> pl.Expr:
+    """Without padding, invisible marks or Excel's guard ="007", so that ids which look alike are alike."""
+    visible = cells.str.replace_all(r"[\x00\u200b\ufeff]", "").str.normalize("NFC").str.strip_chars()
+    return visible.str.replace('^="(.*)"$', "$1").replace("", None)
+
+
 def table_in(cells: Table) -> Table:
     """Name the columns of a sheet of text, and leave out what surrounds the table."""
-    text = pl.all().str.strip_chars().str.replace('^="(.*)"$', "$1")  # ="007" keeps its zeros in Excel
-    frame = cells.frame.select(text.replace("", None))
+    frame = cells.frame.select(cleaned(pl.all()))
     cells = replace(cells, frame=frame.select(column for column in frame if column.null_count() < len(column)))
     if not cells.frame.width:
         raise InputError("The table is empty. Check that the export finished.")
@@ -53,22 +58,24 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     data = [j for j, column in enumerate(columns) if sum(map(column.count, _DATA)) >= max(column.count("text"), 1)]
     if not data:
         return max(range(len(rows)), key=lambda i: sum(map(bool, rows[i]))), 1
-    key = next((j for j in data if columns[j].count("date") > columns[j].count("number")), data[0])
-    for i, row in enumerate(rows):
-        if _heads_periods([row[j] for j in data], [columns[j] for j in data]):
-            return i, i + 1
-        if _is_data([kinds[i][j] for j in data]) and kinds[i][key] in _DATA:
-            break
-    used = sum(any(kind != "blank" for kind in column) for column in columns)
-    above = range(i if _is_data([kinds[i][j] for j in data]) else i + 1)
-    headers = [
-        h for h in above if kinds[h][key] in ("text", "blank") and 2 * sum(map(bool, rows[h])) >= used + (used > 2)
-    ]
-    if not headers:
-        return None, next((h for h in above if kinds[h][key] != "text" and kinds[h][key] != "blank"), i)
-    header = max(headers, key=lambda h: (_likeness(rows[h], kinds[h]), h))
+    # Every row of data has a date or number in the key column, and no header has.
+    key = max(
+        data,
+        key=lambda j: (columns[j].count("date") > columns[j].count("number"), all(map(_DATA.__contains__, columns[j]))),
+    )
+    filled = [[row[j] for j in data] for row in kinds]
+    first = next((i for i, row in enumerate(filled) if _is_data(row) and kinds[i][key] in _DATA), len(rows))
+    above = range(min(first + 1, len(rows)))
+    header = next((i for i in above if _heads_periods([rows[i][j] for j in data], [columns[j] for j in data])), None)
+    if header is None:
+        used = sum(any(kind != "blank" for kind in column) for column in columns)
+        wide_enough = (i for i in range(first) if 2 * sum(map(bool, rows[i])) >= used + (used > 2))
+        headers = [i for i in wide_enough if kinds[i][key] in ("text", "blank")]
+        if not headers:
+            return None, next((i for i in above if kinds[i][key] not in ("text", "blank")), 0)
+        header = max(headers, key=lambda i: (_likeness(rows[i], kinds[i]), i))
     body = header + 1
-    while body < i and kinds[body][key] != "missing" and not any(kinds[body][j] in _DATA for j in data):
+    if body < len(rows) - 1 and "text" in filled[body] and set(filled[body]) <= {"text", "blank"}:
         body += 1  # a row of units
     return header, body
 
@@ -82,7 +89,7 @@ def period_names(names: Sequence[str | None]) -> list[str]:
         return months
     numbers = [name for name in given if re.fullmatch(r"[0-9]{1,8}|[0-9]{4}\.[0-9]{1,2}", name)]
     values = sorted(map(float, numbers))
-    dated = all(
+    dated = len({len(name.partition(".")[0]) for name in numbers}) == 1 and all(
         re.fullmatch(r"(?:19|20)[0-9]{2}(?:\.?[0-5]?[0-9](?:[0-3][0-9])?)?|[34][0-9]{4}", name) for name in numbers
     )
     jumps = [later - earlier for earlier, later in pairwise(values)]

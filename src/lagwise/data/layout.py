@@ -14,7 +14,7 @@ from lagwise.data.header import NUMBERED_PERIOD, month_number, period_names
 from lagwise.data.numbers import parse_numbers
 from lagwise.data.options import ReadOptions
 from lagwise.data.roles import choose_ids, split_columns
-from lagwise.data.spelling import TOTAL, YEAR_NAMES
+from lagwise.data.spelling import TOTAL, YEAR_NAMES, kind_of, named_like_id
 from lagwise.data.table import Table, unused
 from lagwise.data.time_column import TimeColumns, Times, find_time, is_counter, parsed, read_times, without_totals
 from lagwise.data.wording import listed
@@ -103,7 +103,7 @@ def _ids_and_values(
     free = [name for name in table.frame.columns if name not in taken and name not in time.values()]
     labels, numbers = split_columns(table, free, has_value=bool(value))
     if not value and not numbers:
-        if len(free) != 1 or not table.sample(free[0]):
+        if len(free) != 1 or not table.sample(free[0]) or named_like_id(free[0]):
             raise InputError(
                 f"No column of numbers to forecast was found among {listed(table.frame.columns)}. Add one, or name it "
                 "with --value."
@@ -164,22 +164,18 @@ def _column_per_series(table: Table, times: Times, names: list[str], options: Re
 
 
 def _period_columns(table: Table, taken: set[str]) -> list[str]:
-    """The columns that are headed by periods, unless the rows have their own dates."""
-    free = [name for name in table.frame.columns if name not in taken]
-    periods = period_names(free)
-    if not periods:
-        return []
-    others = [name for name in free if name not in set(periods)]
-    if month_number(periods[0]):
-        if not table.named(YEAR_NAMES):
-            raise InputError(
-                f"The columns {listed(periods)} name no year. Add a column of years, or write them like Jan 2024."
-            )
+    """The columns that are headed by periods. Numbers and bare months are ids if the rows have times of their own."""
+    periods = period_names([name for name in table.frame.columns if name not in taken])
+    if not periods or (len(periods) > 1 and kind_of(periods[0]) == "date"):
         return periods
-    if re.search(r"\D", periods[0]) and not re.search(NUMBERED_PERIOD, periods[0]):
-        return periods if len(periods) > 1 or not find_time(table, None, taken | set(periods)) else []
-    time = find_time(table, None, set(table.frame.columns) - set(others))
-    return periods if not time or is_counter(table, next(iter(time.values()))) else []
+    years = table.named(YEAR_NAMES) if month_number(periods[0]) else []
+    time = find_time(table, None, {*taken, *periods, *years})
+    if time and not is_counter(table, next(iter(time.values()))):
+        return []
+    first, second = (month_number(name) or 0 for name in (periods * 2)[:2])
+    if first and (not years or second == first + 1 > 2):  # July to June spans two years
+        raise InputError(f"The columns {listed(periods)} do not tell their year. Write them like Jan 2024.")
+    return periods
 
 
 def _column_per_period(
@@ -188,6 +184,8 @@ def _column_per_period(
     year = table.named(YEAR_NAMES)[:1] if month_number(periods[0]) else []
     if year:
         table = without_totals(table, {"year": year[0]})
+    elif table.frame.height > 2 and _ends_with_total(table):
+        table = table.keep(np.arange(table.frame.height) < table.frame.height - 1).remarking("left out 1 row of totals")
     ids = _row_labels(table, periods, year) if ids is None else ids
     keys, series = read_ids(table, ids)
     values, unfilled = _stacked(table, periods, options)
@@ -204,6 +202,10 @@ def _column_per_period(
     remarks = ("a column for each period", *_ignoring(table, {*periods, *year, *ids}).remarks)
     rows = Rows(keys, np.tile(series, len(periods)), times, unused(VALUE, ids), values, {}, remarks, unfilled)
     return _without_months_to_come(rows) if year else rows
+
+
+def _ends_with_total(table: Table) -> bool:
+    return any(isinstance(cell, str) and re.fullmatch(TOTAL, cell.rstrip(":")) for cell in table.frame.row(-1))
 
 
 def _row_labels(table: Table, periods: list[str], year: list[str]) -> list[str]:

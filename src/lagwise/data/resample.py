@@ -1,5 +1,7 @@
 """Combining the rows that share a period, and telling which periods the rows cover in full."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
@@ -9,6 +11,15 @@ from lagwise.data.layout import Rows
 from lagwise.errors import InputError
 
 _MOST_BLANK = 0.1  # of the rows in a sum; with more, the sum would pass for a slump
+
+
+class Coverage(NamedTuple):
+    """For each series, the first and last period that its rows cover in full."""
+
+    firsts: Ints
+    lasts: Ints
+    absent: Ints  # how many readings it lacks between them
+    transactions: bool  # the rows are events, not regular readings
 
 
 def combine(slots: Ints, size: int, values: Floats, agg: str, moments: Ints | None = None) -> Floats:
@@ -44,27 +55,27 @@ def spans(series: Ints, count: int, steps: Ints) -> tuple[Ints, Ints]:
     return firsts, lasts
 
 
-def complete_periods(rows: Rows, calendar: Calendar, instants: Ints) -> tuple[Ints, Ints, bool]:
-    """Each series' first and last complete period, and whether the rows are transactions and not readings.
+def coverage(rows: Rows, calendar: Calendar, zeros_left_out: bool) -> Coverage:
+    """Readings cover what their own calendar says.
 
-    Readings cover what their own calendar says. Transactions say nothing when there are none, so they cover what the
-    whole table covers.
+    Transactions say nothing when there are none, so each series of them covers what the whole table covers.
     """
     entries = rows.times.entries
-    source = finest_calendar(entries)
+    source, instants = finest_calendar(entries), calendar.instants_of(entries)
     steps = source.floor(source.instants_of(entries))
     firsts, lasts = spans(rows.series, rows.count, steps[rows.times.codes])
-    if len(entries) > 2 and 0.9 <= len(rows.series) / (lasts - firsts + 1.0).sum() <= 1:
-        periods = calendar.floor(instants)
-        if len(entries) > 5 and periods[-1] - periods[0] > 1.5 * (steps[-1] - steps[0]):
-            raise InputError(
-                f"The rows are {source.name}, and cannot be split into {calendar.name} periods. Give --every a longer "
-                "one."
-            )
-        before, after = (calendar.floor(calendar.instants_of(source.times(edge))) for edge in (firsts - 1, lasts + 1))
-        return before + 1, after - 1, False
-    first, last = _covered(calendar, instants)
-    return np.full(rows.count, first), np.full(rows.count, last), True
+    absent = lasts - firsts + 1 - np.bincount(rows.series, minlength=rows.count)
+    if len(entries) < 3 or absent.min() < 0 or absent.sum(dtype=float) > len(rows.series) / 9:
+        first, last = _covered(calendar, instants)
+        return Coverage(np.full(rows.count, first), np.full(rows.count, last), np.zeros_like(absent), True)
+    if len(entries) > 5 and np.ptp(calendar.floor(instants)) > 1.5 * (steps[-1] - steps[0]):
+        raise InputError(
+            f"The rows are {source.name}, and cannot be split into {calendar.name} periods. Give --every a longer one."
+        )
+    if zeros_left_out:
+        firsts, lasts, absent = np.full(rows.count, steps[0]), np.full(rows.count, steps[-1]), np.zeros_like(absent)
+    before, after = (calendar.floor(calendar.instants_of(source.times(edge))) for edge in (firsts - 1, lasts + 1))
+    return Coverage(before + 1, after - 1, absent, False)
 
 
 def _covered(calendar: Calendar, instants: Ints) -> tuple[int, int]:

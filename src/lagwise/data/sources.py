@@ -33,6 +33,8 @@ def open_table(data: Any, options: ReadOptions) -> Table:
 
 
 def _of_frame(frame: pl.DataFrame, first: int) -> Table:
+    if (names := distinct_names(frame.columns)) != frame.columns:
+        frame = frame.rename(dict(zip(frame.columns, names)))
     return Table(frame, range(first, first + frame.height), decimal="point")
 
 

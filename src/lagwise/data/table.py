@@ -97,6 +97,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     """The names of a header, with a made-up one where it is blank."""
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"Several columns are named {repeated[0]!r}. Give each a name of its own.")
+    if patterns := [name for name in names if name == "*" or (name.startswith("^") and name.endswith("$"))]:
+        raise InputError(f"polars takes the column name {patterns[0]!r} for a pattern. Rename the column.")
     taken = set(names)
     return [name or unused(f"column_{place}", taken) for place, name in enumerate(names, 1)]
 

@@ -9,7 +9,7 @@ import polars as pl
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data import spelling
 from lagwise.data.dates import DateReader, names_dates
-from lagwise.data.distinct import distinct, distinct_rows, is_text
+from lagwise.data.distinct import categories, distinct, distinct_rows, is_text
 from lagwise.data.header import month_number
 from lagwise.data.spelling import DOTTED_MONTH, PART_NAMES, TOTAL, YEAR_NAMES, key_of
 from lagwise.data.table import Table
@@ -64,7 +64,7 @@ def find_time(table: Table, given: str | None, taken: set[str]) -> TimeColumns:
 def without_totals(table: Table, columns: TimeColumns) -> Table:
     """Leave out the rows that are labelled as totals and have no date."""
     time = table.frame[next(iter(columns.values()))]
-    if not time.null_count() and not (is_text(time) and time.unique().cast(pl.String).str.contains(TOTAL).any()):
+    if not time.null_count() and not (is_text(time) and _mentions_total(time)):
         return table
     labels = [pl.col(column.name).cast(pl.String).str.contains(TOTAL) for column in table.frame if is_text(column)]
     undated = pl.col(time.name).is_null() | pl.col(time.name).cast(pl.String).str.contains(TOTAL)
@@ -72,6 +72,10 @@ def without_totals(table: Table, columns: TimeColumns) -> Table:
     if not totals.any() or totals.all():
         return table
     return table.keep(~totals).remarking(f"left out {counted(int(totals.sum()), 'row')} of totals")
+
+
+def _mentions_total(column: pl.Series) -> bool:
+    return bool((column.unique() if column.dtype == pl.String else categories(column)).str.contains(TOTAL).any())
 
 
 def read_times(table: Table, columns: TimeColumns, reader: DateReader) -> Times:
@@ -191,6 +195,17 @@ def _parts(table: Table, free: list[str]) -> TimeColumns:
             found["month"] = month
     if "year" not in found or any(table.kind(name) == "date" for role, name in found.items() if role != "year"):
         return {}
+    if key_of(found["year"]) in ("fy", "fiscalyear") and "month" in found:
+        raise InputError(
+            f"The months of {found['year']} may lie in two calendar years. Add a column of dates, and name it with "
+            "--time."
+        )
+    if (
+        "day" in found
+        and table.kind(found["day"]) == "text"
+        and not any(map(str.isdigit, "".join(table.sample(found["day"]))))
+    ):
+        del found["day"]  # the day of the week
     chains = (("month", "day", "hour", "minute"), ("week",), ("quarter",))
     for chain in chains if "week" not in found or "day" in found else chains[1:]:
         present = [role for place, role in enumerate(chain) if all(earlier in found for earlier in chain[: place + 1])]
