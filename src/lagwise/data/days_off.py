@@ -36,19 +36,19 @@ class Feast(NamedTuple):
         return bool(re.search("(Chinese|Korean|Lunar) New Year", self.name))
 
 
-def country_code(name: Any) -> str:
+@cache
+def country_code(name: str) -> str:
     """The code of a country, such as CN, or of a region, such as US-CA."""
     from holidays.registry import COUNTRIES
 
     codes = {alias.upper(): entry[1] for entry in COUNTRIES.values() for alias in entry} | {"EASTER": EASTER}
-    country, _, region = str(name).replace(" ", "").partition("-")
+    country, _, region = name.replace(" ", "").partition("-")
     if country.upper() not in codes:
         names = {entry[1]: entry[0] for entry in COUNTRIES.values()}
         ranked = difflib.get_close_matches(country.upper(), codes, 20, 0.4)
         ranked.sort(key=lambda alias: not alias.startswith(country.upper()[:2]))
-        near = [f"{code} ({names.get(code, 'the feast')})" for code in dict.fromkeys(codes[alias] for alias in ranked)][
-            :2
-        ]
+        nearest = list(dict.fromkeys(codes[alias] for alias in ranked))[:2]
+        near = [f"{code} ({names.get(code, 'the feast')})" for code in nearest]
         advice = f"Did you mean {' or '.join(near)}? " if near else ""
         raise InputError(f"There is no holiday calendar for {name!r}. {advice}Give a country's ISO code, such as CN.")
     code = codes[country.upper()]

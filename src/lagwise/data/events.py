@@ -1,6 +1,7 @@
 """The calendar's regressors: holidays, working days and the user's own events, as columns over periods."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ MAX_WINDOW = 366
 _DAY = 86_400_000_000
 _FRIDAY = 4
 _DAYS_APART = 7  # a window of up to this many days has a column for each on daily data
-_NEW_YEAR_WINDOWS = ((0, 0), (-1, 5), (-7, -1), (-14, -1), (-21, -1), (7, 14), (7, 21), (0, 14), (-7, 7), (-14, 14))
+# Of two windows that a history cannot tell apart, the earlier here is used.
+_NEW_YEAR_WINDOWS = ((-1, 5), (-7, -1), (-14, -1), (-21, -1), (7, 14), (7, 21), (0, 14), (-7, 7), (-14, 14), (0, 0))
 
 Event = tuple[str, tuple[str, ...], int, int]  # name, ISO dates, days before, days after
 
@@ -156,11 +158,15 @@ def working_day_column(code: str | None, years: range, length: int) -> Column:
     return Column("Working days", DISTINCT, days, base=round(5 / 7 * length) if length > 1 else 0)
 
 
-def holiday_columns(codes: Sequence[str], years: range, length: int) -> Iterator[Column]:
+@lru_cache(maxsize=64)
+def holiday_columns(codes: tuple[str, ...], years: range, length: int) -> tuple[Column, ...]:
     """On monthly and longer periods only the moving feasts count, because the season explains the rest."""
     years = range(years[0] - 1, years[-1] + 2)
-    if length < 28:
-        yield from _days_off_columns(codes, years, length)
+    days_off = _days_off_columns(codes, years, length) if length < 28 else ()
+    return *days_off, *_feast_columns(codes, years, length)
+
+
+def _feast_columns(codes: Sequence[str], years: range, length: int) -> Iterator[Column]:
     for code in codes:
         for rank, feast in enumerate(moving_feasts(code)):
             dates = feast_dates(code, feast, years)

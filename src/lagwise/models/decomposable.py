@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ class Decomposable(Model):
     def takes_regressors(self) -> bool:
         return True
 
-    @property
+    @cached_property
     def _wrapped(self) -> WithCalendar | None:
         """With holidays or events, the model is the plain one inside WithCalendar."""
         if self.holidays is None and self.events is None:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.wording import listed
 from lagwise.errors import InputError, one_of, whole_number
+from lagwise.kernels.var_regression import standardise_rows
 from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Bell, Distribution, shocks
 from lagwise.models.estimates import Estimates, texts
@@ -20,10 +21,8 @@ from lagwise.models.var_system import (
     CRITERIA,
     DependentColumnError,
     System,
-    first_dependent,
     lag_criteria,
     solve,
-    standardise,
     triangle,
 )
 from lagwise.models.var_table import is_table, read_system
@@ -90,22 +89,21 @@ class VAR(Model):
     def _estimate_system(self, batch: Batch, names: Sequence[str]) -> Estimates:
         k, y = len(batch), side_by_side(batch, names)
         given = batch.regressors.reshape(k, len(y), -1)
-        own = (np.fmax.reduce(given) > np.fmin.reduce(given)).any(axis=0).astype(np.float64)
+        own = _differs(given).astype(np.float64)
         labels = self.term_names(batch, own, names)
         self._check_size(y, len(labels), (self.max_p or 1) if self.p is None else self.p)
         terms = self.terms(np.arange(len(y)), int(batch.starts[0]), given, own)
-        columns = np.column_stack([terms, y])
-        centre, scale = standardise(columns, self.trend != "none")
-        columns = (columns - centre) / scale
-        terms, y = columns[:, : len(labels)], columns[:, len(labels) :]
+        rows = np.ascontiguousarray(np.concatenate([terms.T, y.T]))
+        centre, scale = np.empty((2, len(rows)))
+        standardise_rows(rows, self.trend != "none", centre, scale)
         try:
             p, criteria = self.p, np.empty((0, len(CRITERIA)))
             if p is None:
-                criteria = lag_criteria(terms, y, self.max_p or _longest_lag(y, len(labels)), scale[-k:])
+                criteria = lag_criteria(rows, self.max_p or _longest_lag(y, len(labels)), scale[-k:])
                 p = int(criteria[:, CRITERIA.index(self.criterion)].argmin()) + 1
-            coefficients, covariance, root, used = solve(terms, y, p)
+            coefficients, covariance, root, used = solve(rows, k, p)
         except DependentColumnError as error:
-            raise InputError(_collinearity(error.column, terms, y, labels, names)) from None
+            raise InputError(_collinearity(error.column, rows, labels, names)) from None
         counts = np.array([p, used, batch.starts[0]], np.float64)
         system = System(centre, scale, coefficients, covariance, root, criteria, own, counts)
         estimates = Estimates.of(np.empty((k, 0)), f"VAR({p})", texts(k, "" if system.stable else _EXPLOSIVE))
@@ -150,7 +148,7 @@ class VAR(Model):
         if future:
             y = np.concatenate([y, np.full((future.horizon, system.k), np.nan)])
             given = np.concatenate([given, future.regressors], axis=1)
-        for j in np.flatnonzero((system.own == 0) & (np.fmax.reduce(given) > np.fmin.reduce(given)).any(axis=0)):
+        for j in np.flatnonzero((system.own == 0) & _differs(given)):
             raise InputError(
                 f"{batch.regressor_names[j]} was the same for all the series when the VAR was fitted, but now it "
                 "differs between them. Give it one value for each period."
@@ -238,6 +236,13 @@ def side_by_side(batch: Batch, names: Sequence[str]) -> Floats:
     return batch.values.reshape(len(batch), -1).T
 
 
+def _differs(regressors: Floats) -> Bools:
+    """For each regressor in (series, periods, regressors), whether the series ever disagree on it."""
+    if not regressors.size:
+        return np.zeros(0, np.bool_)
+    return np.asarray((np.fmax.reduce(regressors) > np.fmin.reduce(regressors)).any(axis=0))
+
+
 def _complete_runs(y: Floats) -> Ints:
     """At each period, how many in a row have had no gap."""
     count = np.arange(1, len(y) + 1)
@@ -245,7 +250,7 @@ def _complete_runs(y: Floats) -> Ints:
 
 
 def _complete_periods(y: Floats, p: int) -> int:
-    return int(np.sum(_complete_runs(y) > p))
+    return int(np.sum(_complete_runs(y) > p)) if np.isnan(y).any() else max(len(y) - p, 0)
 
 
 def _last_known_state(y: Floats, p: int) -> int:
@@ -258,18 +263,18 @@ def _last_known_state(y: Floats, p: int) -> int:
 
 def _longest_lag(y: Floats, terms: int) -> int:
     """Schwert's (1989) rule, cut back to three periods a parameter: with fewer, the criteria choose far too many."""
-    runs, k = _complete_runs(y), y.shape[1]
+    k = y.shape[1]
     p = min(round(12 * (len(y) / 100) ** 0.25), max((MAX_COEFFICIENTS - terms) // k, 1))
-    while p > 1 and np.sum(runs > p) < 3 * (k * p + terms):
+    while p > 1 and _complete_periods(y, p) < 3 * (k * p + terms):
         p -= 1
     return p
 
 
-def _collinearity(column: int, terms: Floats, y: Floats, labels: Sequence[str], names: Sequence[str]) -> str:
+def _collinearity(column: int, rows: Floats, labels: Sequence[str], names: Sequence[str]) -> str:
     d, k = len(labels), len(names)
     if column < d:
         cause = f"the regressor {labels[column]} is constant, or a combination of the other terms"
-    elif d < (at_once := first_dependent(triangle(terms, y, 0)[0])) < d + k:
+    elif d < (at_once := triangle(rows, k, 0)[2]) < d + k:
         cause = f"{names[at_once - d]} is an exact combination of {listed(names[: at_once - d])}"
     else:
         name = names[(column - d) % k]

@@ -320,7 +320,8 @@ class VARSystem:
         for _ in range(draws):
             inputs = drive + errors[rng.integers(len(errors), size=len(y))]
             inputs[: s.p] = y[: s.p]
-            coefficients, covariance, _, _ = solve(terms, s.run(inputs[None], s.p)[0], s.p)
+            rows = np.ascontiguousarray(np.concatenate([terms.T, s.run(inputs[None], s.p)[0].T]))
+            coefficients, covariance, _, _ = solve(rows, s.k, s.p)
             yield replace(s, coefficients=coefficients, covariance=covariance)
 
     @cached_property

@@ -4,16 +4,16 @@ Everything here is in standard units, each series and term less its centre and o
 """
 
 import math
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.var import filter_system, propagate
+from lagwise.kernels.var_regression import back_substitute, triangulate
 
 CRITERIA = ("aic", "hq", "bic", "fpe")
-_DEPENDENT = 1e-9  # what is left of a column, relative to its size, once those before it are taken out
 
 
 class DependentColumnError(Exception):
@@ -35,17 +35,18 @@ class System:
     counts: Floats  # lags, observations used, the first calendar step
 
     def pack(self) -> Floats:
-        arrays = [getattr(self, field.name) for field in fields(self)]
-        shapes = [(*array.shape, -1)[:2] for array in arrays]
-        return np.concatenate([np.ravel(shapes), *(array.ravel() for array in arrays)])
+        arrays = vars(self).values()
+        shapes = [size for array in arrays for size in (*array.shape, -1)[:2]]
+        return np.concatenate([shapes, *arrays], axis=None)
 
     @classmethod
     def unpack(cls, packed: Floats) -> Self:
-        arrays, at = [], 2 * len(fields(cls))
+        packed = packed if packed.flags.writeable else packed.copy()
+        arrays, at = [], 2 * len(cls.__dataclass_fields__)
         for rows, columns in packed[:at].astype(np.int64).reshape(-1, 2).tolist():
             array = packed[at : at + rows * abs(columns)]
-            arrays.append(array.copy() if columns < 0 else array.reshape(rows, columns).copy())
-            at += len(array)
+            arrays.append(array if columns < 0 else array.reshape(rows, columns))
+            at += array.size
         return cls(*arrays)
 
     @property
@@ -91,7 +92,11 @@ class System:
 
     @property
     def stable(self) -> bool:
-        return bool(np.abs(self.lags).sum(axis=1).max() < 1 or self.roots[0] < 1)
+        """An arbitrary shock that dies away shows it without the eigenvalues, which cost far more."""
+        path = np.zeros((1, 100 + 20 * self.p, self.k))
+        path[0, 0] = np.sin(np.arange(1, self.k + 1))
+        propagate(self.lags, path, 0)
+        return bool(np.abs(path[0, -self.p - 1 :]).max() < 1e-8 or self.roots[0] < 1)
 
     def responses(self, horizon: int, order: Ints | None = None, orthogonal: bool = True) -> Floats:
         """[step, response, impulse] for steps 0 to `horizon`. An orthogonal shock moves no earlier series at once."""
@@ -124,49 +129,31 @@ class System:
         return paths
 
 
-def standardise(columns: Floats, centred: bool) -> tuple[Floats, Floats]:
-    """The centre and scale of each column. One that does not vary is left as it is."""
-    high, low = np.fmax.reduce(columns), np.fmin.reduce(columns)
-    centre = np.where(high > low, high / 2 + low / 2, 0.0) if centred else np.zeros(columns.shape[1])
-    scale = np.maximum(high - centre, centre - low)
-    return centre, np.where(scale > 0, scale, 1.0)
+def triangle(rows: Floats, k: int, p: int) -> tuple[Floats, int, int]:
+    """`triangulate` for rows of terms and then k series: R, the periods used and the first dependent column."""
+    factor = np.zeros((len(rows) + k * p, len(rows) + k * p))
+    return factor, *triangulate(rows, k, p, factor)
 
 
-def triangle(terms: Floats, y: Floats, p: int) -> tuple[Floats, int]:
-    """R of the QR of [terms, lag 1, ..., lag p, y] over the periods without a gap, and how many those are."""
-    n = len(y)
-    columns = np.concatenate([terms[p:].T, *(y[p - lag : n - lag].T for lag in range(1, p + 1)), y[p:].T])
-    if np.isnan(y).any():
-        columns = columns[:, ~np.isnan(columns).any(axis=0)]
-    return np.asarray(np.linalg.qr(columns.T, mode="r")), columns.shape[1]
-
-
-def first_dependent(factor: Floats) -> int:
-    """The first column of a triangular factor that adds nothing, or the number of columns if there is none."""
-    weak = np.abs(factor.diagonal()) <= _DEPENDENT * np.linalg.norm(factor, axis=0)[: len(factor)]
-    return int(weak.argmax()) if weak.any() else len(factor)
-
-
-def solve(terms: Floats, y: Floats, p: int) -> tuple[Floats, Floats, Floats, int]:
+def solve(rows: Floats, k: int, p: int) -> tuple[Floats, Floats, Floats, int]:
     """Least squares: the coefficients, the errors' covariance, the root of inv(Z'Z), and the periods used."""
-    factor, used = triangle(terms, y, p)
-    k = y.shape[1]
-    m = factor.shape[1] - k
-    if (column := first_dependent(factor)) < (m + k if k > 1 else m):  # one series may well be fitted exactly
-        raise DependentColumnError(column)
-    root: Any = np.linalg.inv(factor[:m, :m])
-    covariance = factor[m:, m:].T @ factor[m:, m:] / (used - m) + 1e-30 * np.eye(k)
-    return (root @ factor[:m, m:]).T, covariance, root, used
+    factor, used, dependent = triangle(rows, k, p)
+    m = len(factor) - k
+    if dependent < (m + k if k > 1 else m):  # one series may well be fitted exactly
+        raise DependentColumnError(dependent)
+    results = np.zeros((k, m)), np.zeros((k, k)), np.zeros((m, m))
+    back_substitute(factor, used, *results)
+    return *results, used
 
 
-def lag_criteria(terms: Floats, y: Floats, most: int, units: Floats) -> Floats:
+def lag_criteria(rows: Floats, most: int, units: Floats) -> Floats:
     """The criteria of 1 to `most` lags on the same periods, all from one QR (Lütkepohl 2005, section 4.3).
 
     The table stops before an order whose lags are collinear.
     """
-    factor, n = triangle(terms, y, most)
-    k, d = y.shape[1], terms.shape[1]
-    sizes = d + k * np.arange(1, min(most, max((first_dependent(factor) - d) // k, 1)) + 1)
+    k, d = len(units), len(rows) - len(units)
+    factor, n, dependent = triangle(rows, k, most)
+    sizes = d + k * np.arange(1, min(most, max((dependent - d) // k, 1)) + 1)
     products = np.array([factor[m:, -k:].T @ factor[m:, -k:] for m in sizes])
     fit = np.linalg.slogdet(products / n + 1e-30 * np.eye(k))[1] + 2 * np.log(units).sum()
     penalties = 2.0, 2 * math.log(math.log(n)), math.log(n)

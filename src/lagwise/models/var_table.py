@@ -25,6 +25,15 @@ def is_table(data: Any) -> bool:
 
 def read_system(data: Any, X: Any, options: dict[str, Any]) -> tuple[Batch, list[str]]:
     """The batch, and the names of its series. A column for each series keeps its order; a long table's ids sort."""
+    if (
+        type(data) is np.ndarray
+        and data.ndim == 2
+        and data.size
+        and data.dtype.kind in "fiu"
+        and X is None
+        and not options
+    ):
+        return Batch.of(Ragged.of_matrix(data.T.copy())), [f"y{j + 1}" for j in range(data.shape[1])]
     columns = _columns(data)
     time = options.get("time") or next((name for name, column in columns.items() if _is_time(name, column)), None)
     long = "unique_id" in columns or {"id", "value"} & set(options) or _repeats(columns.get(time or ""))

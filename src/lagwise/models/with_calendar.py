@@ -65,14 +65,14 @@ class WithCalendar(Wrapper):
         return bool(self.holidays or self.working_days or self.events)
 
     @cached_property
-    def _holidays(self) -> list[str]:
+    def _holidays(self) -> tuple[str, ...]:
         given = self.holidays if isinstance(self.holidays, tuple) else () if self.holidays is None else (self.holidays,)
-        return [country_code(name) for name in given]
+        return tuple(country_code(str(name)) for name in given)
 
     @cached_property
     def _workplace(self) -> str | None:
         return (
-            next(iter(self._holidays), None) if self.working_days in (True, False) else country_code(self.working_days)
+            next(iter(self._holidays), None) if self.working_days in (True, False) else country_code(str(self.working_days))
         )
 
     @property
@@ -122,7 +122,8 @@ class WithCalendar(Wrapper):
         if self.working_days:
             columns.append(columns_of.working_day_column(self._workplace, years, length))
         columns.extend(columns_of.event_columns(self.events or (), length))
-        return sorted({column.name: column for column in columns}.values(), key=lambda c: (c.use, len(c.name), c.name))
+        last_named = {column.name: column for column in columns}
+        return [column for column in columns if last_named[column.name] is column]
 
     def _table(self, batch: Batch, columns: Sequence[Column], steps: Ints) -> tuple[Floats, Ints]:
         """The columns over the distinct periods, or days, that the steps touch; and each step's place among those."""
@@ -255,9 +256,6 @@ class CalendarFit(WrapperFit):
         futures = (Future(usual + probe) for probe in probes)
         base, *moved = (inner.model.predict(inner.estimates, inner.batch, f).point[self.index, 0] for f in futures)
         return {column.name: float(point - base) for column, point in zip(self._columns, moved)}
-
-    def explain(self) -> str:
-        return self.inner.explain() + f" It allows for {listed([c.name for c in self._columns])}." * bool(self._columns)
 
     def _details(self) -> list[str]:
         width = max(map(len, self.effects), default=0)
