@@ -149,3 +149,11 @@ def test_holidays_are_those_of_the_calendar_wrapper():
 def test_bad_input_is_refused(settings, message):
     with pytest.raises(lw.InputError, match=message):
         lw.Decomposable(**settings).fit(np.arange(30.0))
+
+
+def test_two_years_of_hours_have_a_day_a_week_and_a_year():
+    hours = np.arange("2020-01-01", "2022-01-10", dtype="M8[h]").astype("M8[us]")
+    y = 10 + np.sin(2 * np.pi * np.arange(len(hours)) / 8766) + np.random.default_rng(0).normal(size=len(hours))
+    fit = lw.fit(pl.DataFrame({"ds": hours, "y": y}), lw.Decomposable()).at(0)
+    assert list(fit.seasons) == [24, 168, 8766]
+    assert np.hypot(*fit.seasons[8766][:2]) == pytest.approx(1, abs=0.1)

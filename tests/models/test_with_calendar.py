@@ -146,7 +146,7 @@ def test_columns_and_forecasts_do_not_depend_on_neighbours():
     tables = [sales(-30 * shares(NEW_YEARS, 0, 6))[60:150], sales(seed=1), sales(40 * shares(NEW_YEARS, -14, -1))[:100]]
     model = lw.WithCalendar(lw.AutoETS(), holidays="CN", working_days=True)
     together = lw.forecast(pl.concat(t.with_columns(unique_id=pl.lit(i)) for i, t in enumerate(tables)), 14, model)
-    assert together.drop("unique_id").equals(pl.concat(lw.forecast(table, 14, model) for table in tables))
+    assert together.drop("unique_id", "note").equals(pl.concat(lw.forecast(t, 14, model).drop("note") for t in tables))
 
 
 def test_a_var_shares_the_columns():

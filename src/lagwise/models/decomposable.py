@@ -117,8 +117,8 @@ class Decomposable(Model):
         periods = np.tile(np.array(cycles, np.float64), (len(batch), 1))
         if not cycles:
             periods = batch.seasons[:, None].astype(np.float64)
-            if batch.calendar and batch.calendar.cycles and (batch.seasons == batch.calendar.season).all():
-                periods = np.tile(np.array(batch.calendar.cycles, np.float64), (len(batch), 1))
+            if batch.calendar and _cycles(batch) and (batch.seasons == batch.calendar.season).all():
+                periods = np.tile(np.array(_cycles(batch), np.float64), (len(batch), 1))
             periods = np.where(lengths >= 2 * np.floor(periods), periods, 1.0)
         harmonics = np.full(periods.shape, self.harmonics or _USUAL_HARMONICS)
         for shorter in periods.T[:, :, None]:  # stop short of the waves that a shorter season has
@@ -185,7 +185,7 @@ class Decomposable(Model):
         seasons, given = self._seasons(batch), self._given_knots(batch)
         known = [
             *names,
-            *(self.seasonal_cycles or (batch.calendar.cycles if batch.calendar else ())),
+            *(self.seasonal_cycles or _cycles(batch)),
             *seasons[0, :, 0],
         ]
         for item in (
@@ -297,6 +297,14 @@ class Bending(Distribution):
         kick = np.sqrt(head[DRIFT] * step)
         shift += np.cumsum(step * (np.cumsum(kick * turn, axis=2) + kick * (wobble / 12**0.5 - turn / 2)), axis=2)
         return (self._moved(shift) + self.noise * noise).transpose(1, 0, 2)
+
+
+def _cycles(batch: Batch) -> tuple[float, ...]:
+    """The calendar's seasons. Those of hours and minutes stop at the week, but waves can carry their year too."""
+    if batch.calendar is None:
+        return ()
+    within_days = batch.calendar.unit == "microsecond"
+    return batch.calendar.cycles + (365.25 * 86_400e6 / batch.calendar.size,) * within_days
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

@@ -72,7 +72,9 @@ class WithCalendar(Wrapper):
     @cached_property
     def _workplace(self) -> str | None:
         return (
-            next(iter(self._holidays), None) if self.working_days in (True, False) else country_code(str(self.working_days))
+            next(iter(self._holidays), None)
+            if self.working_days in (True, False)
+            else country_code(str(self.working_days))
         )
 
     @property

@@ -2,58 +2,53 @@
 
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.dates import DateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from lagwise.data.fourier import waves
-from lagwise.models.fit import Fit
+from lagwise.report.canvas import BLUE, GREY, INK, ORANGE, legend, line, new_figure, one_axes, time_axis, times
 
 if TYPE_CHECKING:
     from lagwise.models.decomposable_fit import DecomposableFit
 
-_MOST_IN_LEGEND = 10
-
-
-def time_axis(fit: Fit, count: int) -> Any:
-    """The times of `count` periods from the start of the series."""
-    steps = fit.batch.starts[fit.index] + np.arange(count)
-    return fit.batch.calendar.times(steps).to_numpy() if fit.batch.calendar else steps
+_MOST_IN_LEGEND = 9
 
 
 def plot_decomposable(fit: "DecomposableFit") -> Any:
-    parts, times = fit.components, time_axis(fit, len(fit.y))
-    effects = {name: part for name, part in parts.items() if name in fit.batch.regressor_names}
-    rows = 2 + len(fit.seasons) + bool(effects)
-    figure, axes = plt.subplots(rows, figsize=(9, 2.1 * rows), layout="constrained")
-    axes[0].plot(times, fit.y, color="0.7", linewidth=0.6)
-    axes[0].plot(times, parts["trend"], color="C0", linewidth=2)
+    parts, batch, start = fit.components, fit.batch, int(fit.batch.starts[0])
+    effects = [name for name in parts if name in batch.regressor_names]
+    titles = ["Trend" + " and changepoints" * bool(fit.changepoints)]
+    titles += [f"Season of {period:g} periods" for period in fit.seasons]
+    titles += ["Holidays, events and regressors"] * bool(effects) + ["Remainder"]
+    figure = new_figure(9, 2.1 * len(titles))
+    axes = [one_axes(ax, title) for ax, title in zip(figure.subplots(len(titles)), titles)]
+    for ax in axes:
+        time_axis(ax, batch)
+    line(axes[0], batch, start, fit.y, color=GREY, alpha=0.6)
+    line(axes[0], batch, start, parts["trend"], color=BLUE, linewidth=2)
     for time in fit.changepoints:
-        axes[0].axvline(time, color="C3", linewidth=0.7, linestyle=":")
-    axes[0].set_title("Trend" + " and changepoints" * bool(fit.changepoints), loc="left")
+        axes[0].axvline(time, color=ORANGE, linewidth=0.8, linestyle=":")
     for ax, period in zip(axes[1:], fit.seasons):
-        _draw_season(ax, fit, period, times)
+        _draw_season(ax, fit, period)
+    for place, name in enumerate(effects):
+        line(axes[-2], batch, start, parts[name], label=name.replace("$", r"\$") if place < _MOST_IN_LEGEND else None)
     if effects:
-        lines = [axes[-2].plot(times, part, linewidth=0.9)[0] for part in effects.values()]
-        legend = axes[-2].legend(lines[:_MOST_IN_LEGEND], list(effects)[:_MOST_IN_LEGEND], fontsize="x-small", ncols=2)
-        plt.setp(legend.get_texts(), parse_math=False)
-        axes[-2].set_title("Holidays, events and regressors", loc="left")
-    axes[-1].plot(times, parts["remainder"], color="0.3", linewidth=0.6)
-    axes[-1].set_title("Remainder", loc="left")
+        legend(axes[-2], 3)
+    line(axes[-1], batch, start, parts["remainder"], color=INK)
     return figure
 
 
-def _draw_season(ax: Any, fit: "DecomposableFit", period: float, times: Any) -> None:
+def _draw_season(ax: Any, fit: "DecomposableFit", period: float) -> None:
     """The last cycle of the history."""
-    count, coefficients = min(int(np.ceil(period)), len(times)), fit.seasons[period]
-    steps = fit.batch.ends[0] - count + np.arange(count)
-    ax.plot(times[-count:], waves(steps, period, len(coefficients)) @ coefficients, marker="." if count < 60 else "")
-    ax.axhline(0, color="0.7", linewidth=0.6)
-    ax.set_title(f"Season of {period:g} periods", loc="left")
+    coefficients, steps = fit.seasons[period], fit.batch.ends[0] + np.arange(-np.ceil(period), 0, dtype=np.int64)
+    x = times(fit.batch, steps)
+    ax.plot(x, waves(steps, period, len(coefficients)) @ coefficients, color=BLUE, marker="." if period < 60 else "")
     if fit.multiplies(period):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    if times.dtype.kind == "M":
-        days = (times[-1] - times[-count]) / np.timedelta64(1, "D")
+    if x.dtype.kind == "M":
+        days = (x[-1] - x[0]) / np.timedelta64(1, "D")
         pattern = "%b" if days > 180 else "%d %b" if days > 7 else "%a" if days > 1 else "%H:%M"
         ax.xaxis.set_major_formatter(DateFormatter(pattern))
+        if pattern == "%a":
+            ax.set_xticks(np.unique(x.astype("M8[D]")))
