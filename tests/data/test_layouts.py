@@ -69,6 +69,25 @@ def test_a_lone_column_keeps_its_blanks(text, load):
     assert panel.calendar.times(panel.batch.ends).to_list() == [4]
 
 
+def test_years_by_quarters_and_by_numbered_months(load):
+    quarters = load("year,Q1,Q2,Q3,Q4\n2023,1,5,3,4\n2024,2,7,,\n")
+    assert (quarters.calendar.name, quarters.batch.values.tolist()) == ("quarterly", [1, 5, 3, 4, 2, 7])
+    months = ONE.assign(year=MONTHS.year, month=MONTHS.month).pivot(index="year", columns="month", values="sold")
+    assert_array_equal(load(months.to_csv()).batch.values, ONE.sold)
+    with pytest.raises(InputError, match="do not tell their year"):
+        load("year,Nov,Dec,Jan,Feb\n2023,1,5,3,4\n2024,2,7,1,8\n")
+
+
+def test_codes_with_points_and_numbered_periods(load):
+    panel = load("sku,week,sold\n1.10,Week 1,5\n1.10,Week 2,7\n1.1,Week 1,4\n1.1,Week 2,3\n")
+    assert (panel.ids.rows(), panel.batch.ends.tolist()) == ([("1.1",), ("1.10",)], [3, 3])
+
+
+def test_events_are_counted_without_a_value_column(load):
+    panel = load("when\n2024-01-01\n2024-01-01\n2024-01-02\n2024-01-04\n", every="1d", agg="count")
+    assert panel.batch.values.tolist() == [2, 1, 0, 1]
+
+
 def test_numbers_as_headers(load):
     by_year = load("country,2019,2020,2021\nFR,5,6,8\nDE,9,7,4\n")
     assert (by_year.calendar.name, by_year.batch.values.tolist()) == ("yearly", [9, 7, 4, 5, 6, 8])

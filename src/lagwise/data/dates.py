@@ -43,7 +43,7 @@ class DateReader:
             raise InputError(f"The column {self.name} holds {entries.dtype}, not dates. Choose another with --time.")
         times = _of_iso(entries)
         if times is None:
-            texts = normalised(entries)
+            texts = normalised(entries).str.replace(spelling.NUMBERED_PERIOD, "$1")
             numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
             if numbers.null_count() * 2 < len(texts) and not _dotted(texts):
                 whole = texts.cast(pl.Int64, strict=False)

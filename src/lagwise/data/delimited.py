@@ -33,9 +33,7 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     if any(f'{separator} "' in line for line in lines):
         data = re.sub(rb'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
     rows = _split(lines, separator)
-    usual: Mark | None = (
-        "point" if separator == "," else mark_shown(cell for row in rows for cell in row[:LEFT_COLUMNS])
-    )
+    usual = _usual_mark(rows, separator)
     try:
         if (frame := _read_tidy(data, rows, separator, options)) is not None:
             return Table(frame, range(2, frame.height + 2), "Line", usual, remarks)
@@ -80,6 +78,14 @@ def _separator(lines: list[str]) -> str:
             if 3 * len(rows) >= len(lines):
                 scores[separator] = sum(bool(_DIGITS.fullmatch(cell)) for row in rows for cell in row)
     return max(scores, key=scores.__getitem__, default=",")
+
+
+def _usual_mark(rows: list[list[str]], separator: str) -> Mark | None:
+    """Semicolons, commas within cells and dates like 31.01.2024 all leave room for a decimal comma."""
+    cells = [cell for row in rows for cell in row[:LEFT_COLUMNS]]
+    if separator == "," or (separator != ";" and not re.search(r"[0-9],[0-9]|[0-9]\.[0-9]+\.[0-9]", " ".join(cells))):
+        return "point"
+    return mark_shown(cells)
 
 
 def _read(data: bytes, separator: str, schema: dict[str, Any], skip: int = 0) -> pl.DataFrame:

@@ -8,14 +8,23 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from lagwise.data.spelling import CALENDAR_NAMES, DATE_NAMES, MONTHS, Kind, key_of, kind_of, plain
+from lagwise.data.spelling import (
+    CALENDAR_NAMES,
+    DATE_NAMES,
+    MONTHS,
+    NUMBERED_PERIOD,
+    QUARTER,
+    Kind,
+    key_of,
+    kind_of,
+    plain,
+)
 from lagwise.data.table import Table, distinct_names
 from lagwise.data.wording import quoted
 from lagwise.errors import InputError
 
 Row = Sequence[str | None]
 TOP_ROWS, LEFT_COLUMNS = 100, 24  # what is looked at to find the header
-NUMBERED_PERIOD = r"(?i)^(?:d|t|w|wk|week|day|month|period)[_ ]?([0-9]+)$"
 _DATA = ("number", "date", "clock")
 _MOST_FOOTNOTES = 20
 
@@ -85,8 +94,6 @@ def period_names(names: Sequence[str | None]) -> list[str]:
     given = [name for name in names if name]
     if len(dates := [name for name in given if kind_of(name) == "date"]) > 0:
         return dates
-    if len(months := [name for name in given if month_number(name)]) > 3:
-        return months
     numbers = [name for name in given if re.fullmatch(r"[0-9]{1,8}|[0-9]{4}\.[0-9]{1,2}", name)]
     values = sorted(map(float, numbers))
     dated = len({len(name.partition(".")[0]) for name in numbers}) == 1 and all(
@@ -101,6 +108,17 @@ def period_names(names: Sequence[str | None]) -> list[str]:
         return numbers
     numbered = [name for name in given if re.search(NUMBERED_PERIOD, name)]
     return numbered if len(numbered) > 3 else []
+
+
+def parts_of_year(names: Sequence[str]) -> dict[str, str]:
+    """The column names that are months or quarters without a year, each with what follows the year in its date."""
+    if len(months := {name: f"-{number}" for name in names if (number := month_number(name))}) > 3:
+        return months
+    if (numbers := [name for name in names if name.isdecimal()]) and list(map(int, numbers)) == list(range(1, 13)):
+        return {name: f"-{name}" for name in numbers}
+    quarters = {name: re.fullmatch(f"(?:{QUARTER}) ?([1-4])|([1-4]) ?(?:{QUARTER})", plain(name)) for name in names}
+    found = {name: f"-Q{match[1] or match[2]}" for name, match in quarters.items() if match}
+    return found if len(found) == 4 else {}
 
 
 def month_number(name: str) -> int | None:

@@ -10,7 +10,7 @@ import polars as pl
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.dates import DateReader
 from lagwise.data.distinct import distinct, distinct_rows, is_text
-from lagwise.data.header import NUMBERED_PERIOD, month_number, period_names
+from lagwise.data.header import parts_of_year, period_names
 from lagwise.data.numbers import parse_numbers
 from lagwise.data.options import ReadOptions
 from lagwise.data.roles import choose_ids, split_columns
@@ -66,6 +66,10 @@ def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool
     time = find_time(table, options.time, taken)
     if time:
         table = without_totals(table, time)
+    if options.agg == "count" and not value:  # rows are counted, whatever they hold
+        value = unused("count", table.frame.columns)
+        table = replace(table, frame=table.frame.with_columns(pl.lit(1.0).alias(value)))
+        taken.add(value)
     ids, values = _ids_and_values(table, time, ids, value, taken, options)
     times = read_times(table, time, reader) if time else _row_numbers(table)
     used = {*time.values(), *ids, *values, *regressors}
@@ -122,7 +126,9 @@ def _ids_and_values(
             else []
         )
     values = [value] if value else [name for name in numbers if name not in ids]
-    if len(values) != 1 and (ids or options.regressors or not values):
+    # Numbers under no header beside others under one may be the tails of 1,350 without quotes.
+    partly_named = len({bool(re.fullmatch("column_[0-9]+", name)) for name in values}) > 1
+    if len(values) != 1 and (ids or options.regressors or partly_named or not values):
         raise InputError(
             f"The columns {listed(values or numbers)} could each be the one to forecast. Choose it with --value."
         )
@@ -165,23 +171,28 @@ def _column_per_series(table: Table, times: Times, names: list[str], options: Re
 
 def _period_columns(table: Table, taken: set[str]) -> list[str]:
     """The columns that are headed by periods. Numbers and bare months are ids if the rows have times of their own."""
-    periods = period_names([name for name in table.frame.columns if name not in taken])
+    free = [name for name in table.frame.columns if name not in taken]
+    parts, years = parts_of_year(free), table.named(YEAR_NAMES)
+    periods = list(parts) or period_names(free)
     if not periods or (len(periods) > 1 and kind_of(periods[0]) == "date"):
         return periods
-    years = table.named(YEAR_NAMES) if month_number(periods[0]) else []
-    time = find_time(table, None, {*taken, *periods, *years})
+    time = find_time(table, None, {*taken, *periods, *(years if parts else ())})
     if time and not is_counter(table, next(iter(time.values()))):
         return []
-    first, second = (month_number(name) or 0 for name in (periods * 2)[:2])
-    if first and (not years or second == first + 1 > 2):  # July to June spans two years
-        raise InputError(f"The columns {listed(periods)} do not tell their year. Write them like Jan 2024.")
+    if parts and not periods[0].isdecimal():
+        first, second = (int(parts[name].lstrip("-Q")) for name in periods[:2])
+        if not years or second == first + 1 > 2:  # July to June spans two years
+            raise InputError(
+                f"The columns {listed(periods)} do not tell their year. Write them like Jan 2024 or 2024Q1."
+            )
     return periods
 
 
 def _column_per_period(
     table: Table, periods: list[str], ids: list[str] | None, options: ReadOptions, reader: DateReader
 ) -> Rows:
-    year = table.named(YEAR_NAMES)[:1] if month_number(periods[0]) else []
+    parts = parts_of_year(periods)
+    year = table.named(YEAR_NAMES)[:1] if parts else []
     if year:
         table = without_totals(table, {"year": year[0]})
     elif table.frame.height > 2 and _ends_with_total(table):
@@ -192,9 +203,9 @@ def _column_per_period(
     height = table.frame.height
     if year:
         years = table.frame[year[0]].cast(pl.String).str.replace(r"\.0$|[年년]$", "")
-        texts, codes = distinct(pl.concat([years + f"-{month_number(name)}" for name in periods]))
+        texts, codes = distinct(pl.concat([years + parts[name] for name in periods]))
     else:
-        texts, codes = pl.Series(periods).str.replace(NUMBERED_PERIOD, "$1"), np.repeat(np.arange(len(periods)), height)
+        texts, codes = pl.Series(periods), np.repeat(np.arange(len(periods)), height)
     times = parsed(
         Times("period", texts, codes, lambda row: table.place(row % height, periods[row // height]), texts), reader
     )

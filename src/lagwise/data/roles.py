@@ -13,7 +13,8 @@ def split_columns(table: Table, free: list[str], has_value: bool) -> tuple[list[
     numbers = [name for name in free if table.kind(name) == "number" and not _zero_padded(table, name)]
     labels = [name for name in free if name not in numbers + aside and _is_label(table, name)]
     values = [name for name in numbers if name not in aside and not re.fullmatch("Unnamed: [0-9]+", name)]
-    values = [name for name in values if not (named_like_id(name) and whole_numbers(table, name))]
+    unlike_ids = [name for name in values if not named_like_id(name)]
+    values = unlike_ids if unlike_ids or has_value else [name for name in values if not whole_numbers(table, name)]
     labels += [name for name in numbers if name not in values + aside and named_like_id(name)]
     if has_value or len(values) > 1:
         values = [name for name in values if not is_counter(table, name)] or ([] if has_value else values)

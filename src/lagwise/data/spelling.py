@@ -55,6 +55,7 @@ CLOCK = (
 )
 QUARTER, HALF, WEEK = "quarter|qtr|q|季度|季|분기", "h", "week|wk|[ck]?w|周|週|주차?"
 CHINESE_QUARTERS = {f"{word}季": f"{number}季" for number, word in enumerate("一二三四", 1)}
+NUMBERED_PERIOD = r"(?i)^(?:d|t|w|wk|week|day|month|period)[_ ]?([0-9]+)$"
 EXCEL_DAY_ZERO = "1899-12-31"  # the date of a cell that holds only a time of day
 DATE_MARKS = "st|nd|rd|th|[mt年月日号份度년월일]"
 
