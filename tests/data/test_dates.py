@@ -148,7 +148,7 @@ def test_calendars_are_found_despite_gaps_and_run_on(frequency, name, season, zo
     assert (calendar, calendar.name, calendar.season) == (panel.calendar, name, season)
     assert np.flatnonzero(np.isnan(panel.batch.values)).tolist() == [3, 4, 17]
     steps = panel.batch.starts[0] + np.arange(len(times))
-    assert calendar.times(steps).to_list() == times.to_pydatetime().tolist()
+    assert [t.isoformat() for t in calendar.times(steps)] == [t.isoformat() for t in times]
     assert calendar.steps(calendar.times(steps)).tolist() == steps.tolist()
 
 

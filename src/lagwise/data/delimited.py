@@ -132,6 +132,9 @@ def _schema(names: list[str], rows: list[list[str]], separator: str, options: Re
         if name.casefold() not in keys and not named_like_id(name) and all(map(_PLAIN_NUMBER.fullmatch, cells))
     }
     schema: dict[str, Any] = {name: pl.String if name in numeric else fresh_categorical() for name in names}
+    for name, cells in zip(names, zip(*rows)):
+        if name == (options.time or "ds") and all(re.fullmatch("0|[1-9][0-9]{0,3}", cell) for cell in cells):
+            schema[name] = pl.Int64
     for name, cells in numeric.items():
         whole_values = separator == "," and (name == "y" or len(numeric) == 1) and "." not in "".join(cells)
         dotted = all(re.fullmatch(DOTTED_MONTH, cell) for cell in cells)

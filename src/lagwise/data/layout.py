@@ -9,7 +9,7 @@ import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.dates import DateReader
-from lagwise.data.distinct import distinct, distinct_rows, is_text
+from lagwise.data.distinct import distinct, is_text
 from lagwise.data.header import parts_of_year, period_names
 from lagwise.data.numbers import parse_numbers
 from lagwise.data.options import ReadOptions
@@ -73,13 +73,13 @@ def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool
     ids, values = _ids_and_values(table, time, ids, value, taken, options)
     times = read_times(table, time, reader) if time else _row_numbers(table)
     used = {*time.values(), *ids, *values, *regressors}
-    table = _ignoring(table, used)
+    remarks = _ignoring(table, used).remarks
     times = replace(times, name=unused(times.name, used - set(time.values())))
     if len(values) > 1 or (wide and not ids):
-        return replace(_column_per_series(table, times, values, options), timeless=not time)
+        return replace(_column_per_series(replace(table, remarks=remarks), times, values, options), timeless=not time)
     keys, series = read_ids(table, ids)
     numbers = {name: read_numbers(table, name, options) for name in (*values, *regressors)}
-    return Rows(keys, series, times, values[0], numbers.pop(values[0]), numbers, table.remarks, timeless=not time)
+    return Rows(keys, series, times, values[0], numbers.pop(values[0]), numbers, remarks, timeless=not time)
 
 
 def read_numbers(table: Table, name: str, options: ReadOptions) -> Floats:
@@ -96,7 +96,7 @@ def read_ids(table: Table, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
                 f"{table.place(column.is_null().arg_true()[0], column.name)} is blank, so the row belongs to no "
                 "series. Fill it in (merged cells leave blanks), or choose other columns with --id."
             )
-    return distinct_rows(columns, table.frame.height)
+    return table.distinct_rows(names)
 
 
 def _ids_and_values(

@@ -33,7 +33,7 @@ def read(data: Any, **options: Any) -> Any:
     panel = load_panel(data, ReadOptions.of(options))
     batch = panel.batch
     columns = {panel.value_name: batch.values} | dict(zip(batch.regressor_names, batch.regressors.T))
-    series = np.repeat(np.arange(len(batch)), batch.lengths)
+    series: Any = np.repeat(np.arange(len(batch), dtype=np.uint32), batch.lengths)  # polars' own index type
     return panel.deliver(panel.table(series, positions(batch.starts, batch.lengths), columns))
 
 

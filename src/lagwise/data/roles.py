@@ -29,7 +29,9 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
     frame, height = table.frame, table.frame.height
 
     def count(names: list[str]) -> int:
-        return 1 if not names else frame[names[0]].n_unique() if len(names) == 1 else frame.select(names).n_unique()
+        if len(names) == 1 and names[0] not in numbers:  # reading the ids and the times needs these anyway
+            return table.distinct_rows(names)[0].height
+        return frame.select(names).n_unique() if names else 1
 
     counts = {name: count([name]) for name in labels}
     periods = count(times)

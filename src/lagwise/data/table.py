@@ -9,7 +9,7 @@ from typing import Self
 import polars as pl
 
 from lagwise.arrays import Bools, Ints
-from lagwise.data.distinct import is_text
+from lagwise.data.distinct import distinct_rows, is_text
 from lagwise.data.spelling import Kind, Mark, key_of, kind_of
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
@@ -54,6 +54,14 @@ class Table:
     def named(self, keys: frozenset[str]) -> list[str]:
         return [name for name, key in self._keys.items() if key in keys]
 
+    def distinct_rows(self, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
+        """The distinct rows of these columns, sorted, and each row's place among them. A single column's are kept."""
+        if len(names) != 1:
+            return distinct_rows([self.frame[name] for name in names], self.frame.height)
+        if names[0] not in self._distinct:
+            self._distinct[names[0]] = distinct_rows([self.frame[names[0]]], self.frame.height)
+        return self._distinct[names[0]]
+
     def sample(self, name: str) -> list[str]:
         """Some filled cells from all over a column, as text."""
         column = self.frame[name].drop_nulls()
@@ -83,6 +91,10 @@ class Table:
             ("number", "date", "clock", "text"),
             key=lambda kind: (kinds[kind], kind == "text" and kinds["missing"] == kinds.total()),
         )
+
+    @cached_property
+    def _distinct(self) -> dict[str, tuple[pl.DataFrame, Ints]]:
+        return {}
 
     @cached_property
     def _kinds(self) -> dict[str, Kind]:

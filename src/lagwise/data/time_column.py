@@ -9,7 +9,7 @@ import polars as pl
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data import spelling
 from lagwise.data.dates import DateReader, names_dates
-from lagwise.data.distinct import categories, distinct, distinct_rows, is_text
+from lagwise.data.distinct import categories, distinct, is_text
 from lagwise.data.header import month_number
 from lagwise.data.spelling import DOTTED_MONTH, PART_NAMES, TOTAL, YEAR_NAMES, key_of
 from lagwise.data.table import Table
@@ -80,11 +80,8 @@ def _mentions_total(column: pl.Series) -> bool:
 
 def read_times(table: Table, columns: TimeColumns, reader: DateReader) -> Times:
     names = list(columns.values())
-    if len(names) == 1:
-        texts, codes = distinct(table.frame[names[0]])
-    else:
-        parts, codes = distinct_rows([table.frame[name] for name in names], table.frame.height)
-        texts = _joined(parts, columns)
+    parts, codes = table.distinct_rows(names)
+    texts = parts.to_series() if len(names) == 1 else _joined(parts, columns)
     name = columns.get("time") or "date"
     return parsed(Times(name, texts, codes, lambda row: table.place(row, " and ".join(names)), texts), reader)
 
