@@ -10,7 +10,7 @@ import numpy as np
 from lagwise.arrays import Floats, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import InputError, number_between, one_of
-from lagwise.models.contract import Model, Replay
+from lagwise.models.contract import Model, Replay, with_parts
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.fit import Fit
@@ -103,6 +103,14 @@ class Ensemble(Model):
             parts.append(part)
             notes = join_notes(notes, said)
         return tuple(parts), weights / np.maximum(weights.sum(axis=0), 1e-300), notes
+
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """The members in use and their weights are kept."""
+        inner, parts = self.inner_batch(previous, batch), []
+        for member, part in zip(self.members, previous.parts):
+            used = np.flatnonzero(~part.failed)
+            parts.append(member.reestimate(part.take(used), inner.take(used)).spread(used, len(batch)))
+        return with_parts(previous, tuple(parts))
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         weights, batch = self.weights_of(estimates), self.inner_batch(estimates, batch)

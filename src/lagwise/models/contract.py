@@ -71,6 +71,10 @@ class Model(ABC):
         """The series that this model cannot take."""
         return {}
 
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """A model that chooses orders, forms or members overrides this to keep its previous choice."""
+        return self._estimate(batch)
+
     def _check(self) -> None:  # noqa: B027
         """Raise InputError for impossible settings."""
 
@@ -124,6 +128,16 @@ class Model(ABC):
             rows = positions(batch.offsets[kept + 1] - prepared.lengths, prepared.lengths)
             result.fitted[rows], result.innovations[rows] = self._replay(estimates, prepared)
         return result
+
+    def reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """Fit every series again with its previous choice of model, or afresh where it has none that still works."""
+        chosen, estimates = np.flatnonzero(~previous.failed), Estimates.none(len(batch))
+        taken, kept, _ = self.screen(replace(batch, seasons=previous.seasons).take(chosen))
+        if len(kept):
+            again = self._reestimate(previous.take(chosen[kept]), taken)
+            estimates = replace(again, seasons=taken.seasons).spread(chosen[kept], len(batch))
+        lost = np.flatnonzero(estimates.failed)
+        return overwritten(estimates, lost, self.estimate(batch.take(lost))) if len(lost) else estimates
 
     @staticmethod
     def prepared(batch: Batch, estimates: Estimates) -> Batch:
@@ -181,6 +195,23 @@ class Model(ABC):
             f"{field.name}={value!r}" for field, value in settings if field.default is MISSING or value != field.default
         )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def overwritten(estimates: Estimates, series: Ints, others: Estimates) -> Estimates:
+    """With `others` in the places of `series`."""
+    source = np.arange(len(estimates))
+    source[series] = len(estimates) + np.arange(len(series))
+    return Estimates.concat([estimates, others]).take(source)
+
+
+def with_parts(estimates: Estimates, parts: tuple[Estimates, ...]) -> Estimates:
+    """With its inner models estimated again. A series that has lost one of them fails."""
+    labels, failed = estimates.labels.copy(), estimates.failed.copy()
+    for old, new in zip(estimates.parts, parts):
+        failed |= new.failed & ~old.failed
+        for i in np.flatnonzero((old.labels != new.labels) & ~old.failed):
+            labels[i] = labels[i].replace(old.labels[i], new.labels[i], 1)
+    return replace(estimates, labels=labels, failed=failed, parts=parts)
 
 
 def too_short(model: Model, batch: Batch, needed: int | Ints, cure: str = "use Naive(), which needs one") -> Refusals:

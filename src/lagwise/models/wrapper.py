@@ -10,7 +10,7 @@ from lagwise.arrays import Floats, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError
-from lagwise.models.contract import Model, Replay
+from lagwise.models.contract import Model, Replay, with_parts
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit, Likelihood
@@ -41,6 +41,14 @@ class Wrapper(Model):
     def _around(self, inner: Estimates, parameters: Ragged | Floats, suffix: Texts | str = "") -> Estimates:
         labels = np.where(inner.failed, "", inner.labels + suffix)
         return Estimates.of(parameters, labels, inner.notes, inner.failed, (inner,))
+
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """A transform of the values is kept. What adds regressors or learns from errors has to start again."""
+        inner = self.inner_batch(previous, batch)
+        if inner.values is batch.values or inner.regressors is not batch.regressors:
+            return self._estimate(batch)
+        seasons = previous.parts[0].seasons
+        return with_parts(previous, (self.model.reestimate(previous.parts[0], replace(inner, seasons=seasons)),))
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         return self.model.predict(estimates.parts[0], self.inner_batch(estimates, batch), future)

@@ -1,0 +1,40 @@
+"""lagwise fit"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, Modelling, Reading, Source, with_lists
+from lagwise.cli.output import report_notes, say
+
+
+def fit(
+    file: Source,
+    /,
+    *,
+    out: Path,
+    model: str | None = None,
+    modelling: Modelling = BY_DEFAULT,
+    reading: Reading = AS_FOUND,
+) -> int:
+    """Fit every series in a file, and save the fits for lagwise update and lagwise forecast.
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV, Excel or Parquet file, or - for standard input.
+    out
+        The store to write, such as fits.lagwise.
+    model
+        A name from `lagwise models`, such as auto-arima, or one with settings, such as "arima((0,1,1))".
+    """
+    from lagwise.data.wording import counted
+    from lagwise.data.write import check_target
+    from lagwise.workflow.fits import fit as fit_table
+    from lagwise.workflow.store_file import SUFFIX
+
+    check_target(out, [file], (SUFFIX,))
+    fits = fit_table(file, model, **modelling.keywords(), **asdict(with_lists(reading)))
+    say(fits.panel.found)
+    fits.save(out)
+    say(f"Saved {counted(len(fits), 'fit')} to {out}.")
+    return report_notes(fits.panel, fits.notes, fits.estimates.failed)

@@ -1,0 +1,207 @@
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
+from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+from statsmodels.tsa.statespace.sarimax import SARIMAX
+from store_support import SERIES, assert_same_forecasts, month, need_extras, part, rows
+from support import seasonal_series
+
+import lagwise as lw
+from lagwise.workflow import anomalies
+
+A = SERIES["a"]
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return lw.fit(part(0, 60), lw.AutoETS())
+
+
+def test_an_arima_update_is_statsmodels_filter_of_the_whole_series():
+    updated = lw.fit(part(0, 60), lw.ARIMA((1, 1, 1))).update(part(60, 66).filter(pl.col("month") != month(62)))
+    fit, y = updated["a"], np.where(np.arange(66) == 62, np.nan, A)
+    peer = SARIMAX(y, order=(1, 1, 1)).filter([fit.params["ar1"], fit.params["ma1"], fit.sigma2])
+    assert_allclose(fit.forecast(4).point, peer.forecast(4), rtol=1e-7)
+    scored, known = peer.get_prediction(60), ~np.isnan(y[60:])
+    ours = updated.anomalies.filter(id="a")
+    assert_allclose(ours["expected"], scored.predicted_mean[known], rtol=1e-7)
+    assert_allclose(ours["lo_99", "hi_99"].to_numpy(), scored.conf_int(alpha=0.01)[known], rtol=1e-7)
+
+
+def test_an_ets_update_is_statsmodels_filter_of_the_whole_series():
+    fit = lw.fit(part(0, 60), lw.ETS("AAN")).update(part(60, 66))["a"]
+    alpha, beta, level, slope = (fit.params[name] for name in ("alpha", "beta", "initial_level", "initial_slope"))
+    peer = ETSModel(pd.Series(A), trend="add").smooth([alpha, beta, level, slope])
+    assert_allclose(fit.forecast(4).point, peer.forecast(4), rtol=1e-9)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 70), st.integers(90, 160)), min_size=1, max_size=9))
+def test_any_rows_one_by_one_or_at_once_give_the_history_that_a_dict_does(fits, entries):
+    latest, stepwise = {(name, step): value for name, step, value in entries}, fits
+    for name, step, value in entries:
+        stepwise = stepwise.update(rows({name: [value]}, step))
+    table = pl.concat(rows({name: [value]}, step) for (name, step), value in latest.items())
+    assert_same_forecasts(fits.update(table, gaps="missing"), stepwise)
+    for name, y in SERIES.items():
+        history = dict(enumerate(y[:60])) | {step: value for (own, step), value in latest.items() if own == name}
+        assert_array_equal(stepwise[name].y, [history.get(step, np.nan) for step in range(max(history) + 1)])
+        assert stepwise[name].params == fits[name].params
+        assert_array_equal(fits[name].y, y[:60])
+
+
+def test_rows_sent_twice_change_nothing_but_two_that_disagree_are_refused(fits, tmp_path):
+    fits.save(path := tmp_path / "fits.lagwise")
+    lw.update(path, pl.concat([part(59, 62), part(61, 62)]))
+    once, again = path.read_bytes(), lw.update(path, part(59, 62))
+    assert path.read_bytes() == once
+    assert (str(again.changes), again.anomalies.height) == ("9 values already there.", 0)
+    assert_same_forecasts(again, fits.update(part(60, 62)))
+    with pytest.raises(lw.InputError, match="more than one row for the series a at 2025-01-01"):
+        fits.update(pl.concat([rows({"a": [1]}, 60), rows({"a": [2]}, 60)]))
+
+
+def test_a_revision_replaces_a_value_and_a_blank_does_not(fits):
+    updated = fits.update(rows({"a": [np.nan, 150, np.nan]}, 58))
+    assert_array_equal(updated["a"].y[57:], [A[57], A[58], 150, np.nan])
+    assert str(updated.changes) == "1 value revised."
+    assert updated.summary()["note"].to_list()[:2] == [
+        "1 value is missing.",
+        "Ends at 2024-12-01, before the table's last period, 2025-01-01.",
+    ]
+    assert updated.update(part(60, 61)).summary()["note"].is_null().all()
+
+
+@pytest.mark.parametrize("step", [-3, 1])
+def test_a_row_before_the_first_value_is_refused(step):
+    fits = lw.fit(rows({"a": [np.nan, np.nan, *A]}), lw.AutoETS())
+    with pytest.raises(lw.InputError, match="stored history starts at 2020-03-01, so nothing was changed"):
+        fits.update(rows({"a": [100]}, step))
+    assert_same_forecasts(fits.update(rows({"a": [np.nan]}, step)), fits)
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [
+        (["2025-01-01", "2025-01-02", "2025-01-03"], "not on the monthly calendar"),
+        (["2025-01-01", "2025-04-01", "2025-07-01"], "new rows are quarterly"),
+        (["2205-01-01"], "lies 2,161 periods after 2024-12-01"),
+    ],
+)
+@pytest.mark.parametrize("gaps", [None, "missing", "zero"])
+def test_other_frequencies_and_mistyped_years_are_refused(dates, cause, gaps):
+    with pytest.raises(lw.InputError, match=cause):
+        lw.fit(part(0, 60), lw.Naive(), gaps=gaps).update(pl.DataFrame({"id": "a", "month": dates, "y": 1.0}))
+
+
+def test_a_new_series_is_fitted_anew_until_it_has_two_seasons(fits):
+    y, updated = seasonal_series(30, seed=9), fits
+    for first, stop in ((0, 1), (1, 10), (10, 24)):
+        updated = updated.update(rows({"ab": y[first:stop]}, 40 + first))
+        assert updated["ab"].params == lw.AutoETS(season=12).fit(y[:stop]).params
+    assert updated.update(rows({"ab": y[24:]}, 64))["ab"].params == updated["ab"].params
+    assert list(updated) == ["a", "ab", "b", "c"]
+    assert_array_equal(updated["c"].forecast(3).point, fits["c"].forecast(3).point)
+
+
+def test_a_series_that_was_too_short_is_fitted_once_it_has_enough():
+    model = lw.HoltWinters(12)
+    fits = lw.fit(pl.concat([part(0, 60), rows({"late": A[20:30]}, 50)]), model)
+    assert "has 11" in fits.update(rows({"late": A[30:31]}, 60)).summary()["note"][3]
+    assert fits.update(rows({"late": A[:31]}, 30))["late"].params == model.fit(A[:31]).params
+
+
+def test_a_zero_under_a_log_stops_that_series_alone_until_it_is_revised():
+    fits = lw.fit(part(0, 60), lw.Log(lw.AutoARIMA()))
+    updated = fits.update(rows({"a": [0, A[61]], "b": SERIES["b"][60:62]}, 60))
+    table = updated.forecast(1)
+    assert table["forecast"].is_null().to_list() == [True, False, False]
+    assert "needs values above zero" in table["note"][0]
+    assert (len(updated["b"].y), updated.anomalies["anomaly"][0], updated.anomalies["expected"][1]) == (62, True, None)
+    assert_array_equal(updated.update(rows({"a": A[60:61]}, 60))["a"].y, A[:62])
+
+
+def test_a_member_that_cannot_take_a_value_is_left_out():
+    fits = lw.fit(part(0, 60), lw.Combination([lw.Log(lw.Naive()), lw.Mean()])).update(rows({"a": [0]}, 60))
+    assert (list(fits["a"].members), len(fits["b"].members)) == (["Mean"], 2)
+
+
+def test_a_chosen_form_that_breaks_on_zeros_is_chosen_again():
+    y = np.exp(np.cumsum(np.random.default_rng(1).normal(0, 0.2, 120)) + np.tile([0, 1, 2, 1], 30))
+    fits = lw.fit(pl.DataFrame({"y": y}), lw.AutoETS(season=4, regularize=False))
+    assert fits["y"].name.endswith(",M)")
+    assert fits.update([0.0] * 400, level=None).forecast(4)["forecast"].is_finite().all()
+
+
+def test_no_row_means_zero_if_the_fit_said_so_but_never_erases_history(tmp_path):
+    lw.fit(part(0, 60), lw.Mean(), gaps="zero").save(path := tmp_path / "fits.lagwise")
+    text = "id,month,y\na,2020-02-01,7\na,2025-02-01,\na,2025-03-01,5\nnew,2025-02-01,1\n"
+    updated = lw.update(path, io.StringIO(text))
+    assert_array_equal(updated["a"].y, [A[0], 7, *A[2:60], 0, np.nan, 5])
+    assert (updated["b"].y[60:].tolist(), updated["new"].y.tolist()) == ([0, 0, 0], [1, 0])
+
+
+def test_rows_are_resampled_as_in_the_fit():
+    days = pl.date_range(pl.date(2023, 1, 1), pl.date(2024, 3, 10), eager=True)
+    table = pl.DataFrame({"day": days, "sales": 1.0})
+    updated = lw.fit(table[:365], lw.Naive(), every="1mo", agg="sum").update(table[365:])
+    assert updated["sales"].y[-3:].tolist() == [31, 31, 29]
+    assert "incomplete last period, 2024-03-01" in str(updated.changes)
+
+
+def test_regressors_are_stored_revised_and_used_in_the_scores():
+    table = part(0, 62).with_columns(price=np.random.default_rng(0).normal(size=186))
+    old, new = table.filter(pl.col("month") < month(60)), table.filter(pl.col("month") == month(60))
+    fits = lw.fit(old, lw.ARIMA((0, 1, 1)), regressors="price")
+    assert_allclose(fits.update(new).anomalies["expected"], fits.forecast(1, new)["forecast"])
+    assert fits.update(new.with_columns(price=np.nan)).anomalies["expected"].is_null().all()
+    assert fits.update(old[5:6].with_columns(price=9.0))["a"].batch.regressors[5, 0] == 9
+    with pytest.raises(lw.InputError, match="price"):
+        fits.update(new.drop("price"))
+
+
+def test_a_spike_is_flagged_against_the_forecast_before_it(fits):
+    table = fits.update(rows({"a": [A[60], 3 * A[61]], "new": [1]}, 60).to_pandas(), level=95).anomalies
+    assert list(table) == ["id", "month", "value", "expected", "lo_95", "hi_95", "anomaly"]
+    assert table["anomaly"].tolist() == [False, True, False]
+    assert_allclose(table["expected"], [*(fits["a"].update(A[60:n]).forecast(1).point[0] for n in (60, 61)), np.nan])
+    with pytest.raises(lw.InputError, match="update"):
+        fits.anomalies  # noqa: B018
+
+
+def test_about_one_ordinary_value_in_a_hundred_is_flagged():
+    noise = np.random.default_rng(0).normal(size=(40, 400))
+    fits = lw.fit(rows({str(i): y[:300] for i, y in enumerate(noise)}), lw.ARIMA((0, 0, 0)))
+    scores = fits.update(rows({str(i): y[300:] for i, y in enumerate(noise)}, 300)).anomalies
+    assert scores["anomaly"].mean() == pytest.approx(0.01, abs=0.005)
+
+
+def test_too_many_values_to_score_are_refused(fits, monkeypatch):
+    monkeypatch.setattr(anomalies, "MAX_WORK", 200)
+    with pytest.raises(lw.InputError, match="level=None"):
+        fits.update(part(60, 66))
+    assert len(fits.update(part(60, 66), level=None)["a"].y) == 66
+
+
+def test_the_series_of_a_var_move_on_together_and_a_newcomer_waits_for_a_refit():
+    fits = lw.fit(part(0, 60), lw.VAR(p=1))
+    updated = fits.update(pl.concat([rows({"a": A[60:61]}, 60), rows({"aa": seasonal_series(61, seed=7)})]))
+    assert updated.forecast(1)["month"].n_unique() == 1
+    assert "Refit all" in updated.summary()["note"][1]
+    assert updated.refit().forecast(1)["forecast"].is_finite().all()
+    with pytest.raises(lw.InputError, match="b: The series has 1 infinite"):
+        fits.update(rows({"b": [np.inf]}, 60))
+
+
+def test_a_network_admits_a_newcomer_without_training():
+    need_extras(model := lw.LSTM(size=4, steps=10, progress=False))
+    fits = lw.fit(part(0, 60), model)
+    table = fits.update(rows({"new": A[:60]})).forecast(2)
+    assert table["forecast"].is_finite().all()
+    assert_frame_equal(table[:6], fits.forecast(2))
