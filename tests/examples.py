@@ -1,6 +1,7 @@
 """Specs for the contract test, beyond each model with its defaults. A model with required settings needs one here."""
 
 SPECS = [
+    "Select([Naive(), Theta(), AutoETS()])",
     "ARIMA((1, 0, 0), drift=True, method='css')",
     "ARIMA((1, 1, 1), (0, 1, 1), 12)",
     "AutoARIMA(average=3)",

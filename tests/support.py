@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 HERE = Path(__file__).parent
@@ -51,3 +52,12 @@ def seasonal_series(n=72, season=12, seed=0):
     rng = np.random.default_rng(seed)
     trend = 100 + np.cumsum(rng.normal(0.4, 0.8, n))
     return trend * (1 + 0.15 * np.sin(2 * np.pi * np.arange(n) / season + seed)) + rng.normal(0, 2, n)
+
+
+def panel_frame(series):
+    """A long monthly table from January 2020, given each id's values."""
+    frames = [
+        pl.DataFrame({"unique_id": name, "ds": (np.datetime64("2020-01") + np.arange(len(y))).astype("M8[D]"), "y": y})
+        for name, y in series.items()
+    ]
+    return pl.concat(frames)

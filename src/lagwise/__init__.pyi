@@ -83,3 +83,8 @@ from .workflow.features import features as features
 from .workflow.fits import Fits as Fits
 from .workflow.fits import fit as fit
 from .workflow.forecasting import forecast as forecast
+from .models.harmonic import HarmonicARIMA as HarmonicARIMA
+from .models.select import Select as Select
+from .stats.metrics import accuracy as accuracy
+from .workflow.backtesting import backtest as backtest
+from .workflow.leaderboard import Backtest as Backtest

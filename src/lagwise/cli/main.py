@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from lagwise.cli.backtest import backtest
 from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
@@ -21,7 +22,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, models):
+for command in (forecast, backtest, models):
     app.command(command)
 
 

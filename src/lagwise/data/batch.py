@@ -88,6 +88,14 @@ class Batch:
         """Where the last `lengths` slots of each series lie in `values`."""
         return positions(self.offsets[1:] - lengths, lengths)
 
+    def trailing_gaps(self) -> Ints:
+        """How many slots follow each series' last value."""
+        missing = np.isnan(self.values)
+        if not missing.any():
+            return np.zeros(len(self), np.int64)
+        present = np.append(-1, np.flatnonzero(~missing))
+        return np.minimum(self.offsets[1:] - 1 - present[np.searchsorted(present, self.offsets[1:]) - 1], self.lengths)
+
     def leading_gaps(self) -> Ints:
         """How many slots come before each series' first value."""
         present = np.append(np.flatnonzero(~np.isnan(self.values)), len(self.values))

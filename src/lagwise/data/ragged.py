@@ -21,6 +21,14 @@ def positions(starts: Ints, lengths: Ints) -> Ints:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
+def equal_rows(rows: np.ndarray) -> list[Ints]:
+    """The places of a matrix's equal rows, in groups."""
+    if (rows == rows[0]).all():
+        return [np.arange(len(rows))]
+    order = np.lexsort(rows.T)
+    return np.split(order, 1 + np.flatnonzero((rows[order[1:]] != rows[order[:-1]]).any(axis=1)))
+
+
 @dataclass(frozen=True, slots=True)
 class Ragged:
     """Row i is values[offsets[i]:offsets[i + 1]]."""

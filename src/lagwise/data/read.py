@@ -123,11 +123,14 @@ def refuse_coarser(times: pl.Series, steps: Ints, calendar: Calendar, cure: str)
 
 
 def _origin(options: ReadOptions, calendar: Calendar) -> int | None:
-    if options.origin in (None, "last"):
-        return None
+    return None if options.origin in (None, "last") else step_of(options.origin, "--origin", calendar, options)
+
+
+def step_of(time: Any, flag: str, calendar: Calendar, options: ReadOptions) -> int:
+    """The period that holds a date, or a counted step, which the user gave in `flag`."""
     history = calendar.times(np.zeros(1, np.int64)).clear()
-    reader = DateReader(lambda _: f"--origin {options.origin}", order=options.date_order, history=history)
-    return int(calendar.floor(calendar.instants_of(reader.read(pl.Series([options.origin]))))[0])
+    reader = DateReader(lambda _: f"{flag} {time}", order=options.date_order, history=history)
+    return int(calendar.floor(calendar.instants_of(reader.read(pl.Series([time]))))[0])
 
 
 def _found(panel: Panel, rows: Rows) -> str:

@@ -36,7 +36,7 @@ class Origins:
     @classmethod
     def of(cls, batch: Batch, windows: int, horizon: int) -> Self:
         """A cut keeps at least a third of its series: errors from less say little about a fit on the whole."""
-        ends = batch.lengths - trailing_gaps(batch)
+        ends = batch.lengths - batch.trailing_gaps()
         first = np.maximum(ends - (windows + horizon - 1), np.maximum(-(-ends // 3), 1))
         counts = ends - first
         series = np.repeat(np.arange(len(batch)), counts)
@@ -56,14 +56,6 @@ class Origins:
 
 def calibration_size(windows: int, horizon: int) -> int:
     return _HEADER + windows * horizon
-
-
-def trailing_gaps(batch: Batch) -> Ints:
-    """How many slots follow each series' last value."""
-    if not np.isnan(batch.values[batch.offsets[1:] - 1]).any():
-        return np.zeros(len(batch), np.int64)
-    present = np.flatnonzero(~np.isnan(batch.values))
-    return batch.offsets[1:] - 1 - present[np.searchsorted(present, batch.offsets[1:]) - 1]
 
 
 def _typical_changes(batch: Batch) -> tuple[Floats, Ints]:

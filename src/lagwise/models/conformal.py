@@ -7,10 +7,11 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of, whole_number
-from lagwise.models.calibration import Calibrated, Calibration, Origins, trailing_gaps, without_calibration_notes
+from lagwise.models.calibration import Calibrated, Calibration, Origins, without_calibration_notes
 from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes
+from lagwise.models.rolling import known_future
 from lagwise.models.wrapper import Wrapper, WrapperFit
 
 MAX_WINDOWS = 2000
@@ -49,14 +50,11 @@ class Conformal(Wrapper):
 
     def _backtest(self, batch: Batch, origins: Origins) -> Floats:
         points = np.full((len(origins.series), self.horizon), np.nan)
-        regressors = _carried_forward(batch)
         first = None if self.refit else self._first_estimates(batch, origins)
         for cuts in self._groups(batch, origins):
             series, lengths = origins.series[cuts], origins.lengths[cuts]
             past = batch.windows(series, np.zeros_like(series), lengths)
-            # Steps past the end of a series are never scored, so its last regressors serve for them.
-            rows = np.minimum(lengths[:, None] + np.arange(self.horizon), batch.lengths[series, None] - 1)
-            future = Future(regressors[batch.offsets[series, None] + rows])
+            future = known_future(batch, series, lengths, self.horizon)
             estimates = self.model.estimate(past) if first is None else first.take(series)
             points[cuts] = self.model.predict(estimates, past, future).point
         return points
@@ -76,16 +74,10 @@ class Conformal(Wrapper):
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         point = super()._predict(estimates, batch, future).point
-        return Calibrated(point, estimates.parameters.matrix(), self.horizon, trailing_gaps(batch))
+        return Calibrated(point, estimates.parameters.matrix(), self.horizon, batch.trailing_gaps())
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ConformalFit":
         return ConformalFit(self, estimates, batch, index)
-
-
-def _carried_forward(batch: Batch) -> Floats:
-    """The regressors, with the latest complete row of a series in place of each incomplete one."""
-    incomplete = np.isnan(batch.regressors).any(axis=1)
-    return batch.regressors[np.maximum.accumulate(np.where(incomplete, 0, np.arange(len(batch.values))))]
 
 
 class ConformalFit(WrapperFit):

@@ -103,12 +103,7 @@ class Model(ABC):
         batch, kept, refusals = self.screen(batch)
         estimates = self._estimate(batch) if len(kept) else Estimates.none(0)
         estimates = replace(estimates, seasons=batch.seasons)
-        if not refusals:
-            return estimates
-        count = len(kept) + len(refusals)
-        notes = texts(count)
-        notes[list(refusals)] = list(refusals.values())
-        return estimates.spread(kept, count).noting(notes)
+        return estimates.spread(kept, len(kept) + len(refusals)).failing(refusals) if refusals else estimates
 
     def predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         """Forecast every series from its last slot; failed ones get NaN."""

@@ -99,5 +99,13 @@ class Estimates:
         source[series] = np.arange(len(self))
         return Estimates.concat([self, Estimates.none(1)]).take(source)
 
+    def failing(self, reasons: dict[int, str]) -> Self:
+        """With these series marked as failed."""
+        if not reasons:
+            return self
+        notes, failed = self.notes.copy(), self.failed.copy()
+        notes[list(reasons)], failed[list(reasons)] = list(reasons.values()), True
+        return replace(self, labels=np.where(failed, "", self.labels), notes=notes, failed=failed)
+
     def noting(self, notes: Texts) -> Self:
         return replace(self, notes=join_notes(self.notes, notes))

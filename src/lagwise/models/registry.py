@@ -23,10 +23,18 @@ def command_name(class_name: str) -> str:
 
 def parse_model(text: str) -> Model:
     """Read `auto-arima` or `arima(order=(0,1,1))`. Arguments are literals or other models; nothing is executed."""
+    model, *others = parse_models(text)
+    if others:
+        raise InputError(f'{text!r} lists several models. Give one, or join them, as in "combination([{text}])".')
+    return model
+
+
+def parse_models(text: str) -> list[Model]:
+    """Read one model, or several with commas between them."""
     pattern = r"""("[^"]*"|'[^']*')|(?<=[A-Za-z]{2})-(?=[A-Za-z])"""
     try:
         tree = ast.parse(re.sub(pattern, lambda match: match[1] or "_", text.strip()), mode="eval").body
-        model = _build(tree)
+        built = _build(tree)
     except InputError:
         raise
     except (SyntaxError, ValueError, TypeError, RecursionError) as error:
@@ -34,9 +42,10 @@ def parse_model(text: str) -> Model:
             f'Cannot read the model {text!r}: {error}. Write it like auto-ets or "arima(order=(0,1,1))"; '
             "`lagwise models` lists the models and their settings."
         ) from None
-    if not isinstance(model, Model):
+    models = list(built) if isinstance(built, tuple) and built else [built]
+    if not all(isinstance(model, Model) for model in models):
         raise InputError(f"{text!r} is not a model. `lagwise models` lists them.")
-    return model
+    return models
 
 
 def as_model(model: Any) -> Model:

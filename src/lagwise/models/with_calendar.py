@@ -17,7 +17,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.days_off import country_code, covered_years
 from lagwise.data.events import Column, as_events, days_in_period, period_days, tabulate, years_of
 from lagwise.data.fourier import MAX_HARMONICS, fourier_columns
-from lagwise.data.ragged import Ragged, offsets_of, positions
+from lagwise.data.ragged import Ragged, equal_rows, offsets_of, positions
 from lagwise.data.wording import listed
 from lagwise.errors import MAX_SEASON, InputError, number_between, whole_number
 from lagwise.kernels.column_choice import ASKED, choose_columns
@@ -166,7 +166,7 @@ class WithCalendar(Wrapper):
     def _estimate(self, batch: Batch) -> Estimates:
         columns = self._columns(batch, batch.starts.min(), batch.ends.max() - 1)
         chosen, pieces, places, notes = self._choose(batch, columns), [], [], texts(len(batch))
-        for series in _equal_rows(chosen):
+        for series in equal_rows(chosen):
             used = [column for column, flag in zip(columns, chosen[series[0]]) if flag]
             pieces.append(self.model.estimate(self._with_columns(batch.take(series), used)))
             places.append(series)
@@ -199,7 +199,7 @@ class WithCalendar(Wrapper):
         offered = {_checksum(column): column for column in self._columns(batch, first, last)}
         padded = np.full((len(rows), rows.lengths.max()), -1.0)
         padded[np.arange(padded.shape[1]) < rows.lengths[:, None]] = rows.values
-        for series in _equal_rows(padded[:, 2:]):
+        for series in equal_rows(padded[:, 2:]):
             checksums = rows[series[0]][2:].astype(np.int64).tolist()
             if not set(checksums) <= set(offered):
                 raise InputError("This fit uses a holiday that the holidays package has since renamed. Fit it again.")
@@ -267,11 +267,3 @@ class CalendarFit(WrapperFit):
 
 def _checksum(column: Column) -> int:
     return zlib.crc32(column.name.encode())
-
-
-def _equal_rows(rows: Any) -> list[Ints]:
-    """The places of equal rows."""
-    if (rows == rows[0]).all():
-        return [np.arange(len(rows))]
-    order = np.lexsort(rows.T)
-    return np.split(order, 1 + np.flatnonzero((rows[order[1:]] != rows[order[:-1]]).any(axis=1)))

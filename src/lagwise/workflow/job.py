@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+import lagwise
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.read import load_panel
@@ -29,6 +30,8 @@ def chosen_model(model: Any, season: Season = None, holidays: str | None = None)
     spec = as_model(DEFAULT_MODEL if model is None else model)
     if season is not None:
         spec = _with_season(spec, _cycles(season))
+    if holidays is not None:
+        spec = lagwise.WithCalendar(spec, holidays=holidays)
     return spec
 
 
@@ -44,6 +47,8 @@ def _with_season(model: Model, cycles: tuple[float, ...]) -> Model:
     if model.seasonal_cycles and sorted(model.seasonal_cycles) != sorted(cycles):
         raise InputError(f"season={season} contradicts {model!r}. Give the season in one place only.")
     if hasattr(model, "season"):
+        if len(cycles) > 1 and type(model)._check_season is Model._check_season:
+            season = round(min(cycles))  # a model with one season takes the shortest
         return replace(model, season=season)  # type: ignore[call-arg]
 
     def descend(value: Any) -> Any:

@@ -17,7 +17,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of, positions
 from lagwise.data.series import as_future
 from lagwise.errors import MAX_HORIZON, InputError, one_of, whole_number
-from lagwise.models.calibration import Calibrated, Calibration, Origins, calibration_size, trailing_gaps
+from lagwise.models.calibration import Calibrated, Calibration, Origins, calibration_size
 from lagwise.models.contract import Model, Refusals, Replay, not_positive, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
@@ -170,7 +170,7 @@ class FuzzyModel(Model):
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         point = self._run(estimates.parameters, batch, future)[0].reshape(len(batch), -1)
-        calibrated = Calibrated(point, _calibrations(estimates.parameters), STEPS, trailing_gaps(batch))
+        calibrated = Calibrated(point, _calibrations(estimates.parameters), STEPS, batch.trailing_gaps())
         return Mapped(restore(point), calibrated, restore) if (restore := self._restore()) else calibrated
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:

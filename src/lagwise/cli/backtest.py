@@ -1,0 +1,83 @@
+"""lagwise backtest"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, Modelling, Reading, Source, numbers, with_lists
+from lagwise.cli.output import DONE, SOME_FAILED, deliver, say
+from lagwise.errors import InputError
+
+
+def backtest(
+    file: Source,
+    /,
+    *,
+    horizon: int | None = None,
+    models: Annotated[list[str] | None, Parameter(name=["--models", "--model"])] = None,
+    windows: int | None = None,
+    step: int | None = None,
+    history: int | None = None,
+    refit: Annotated[bool, Parameter(negative="--no-refit")] = True,
+    cutoff: str | None = None,
+    levels: str = "80,95",
+    by: Literal["model", "series", "horizon"] = "model",
+    out: Path | None = None,
+    forecasts: Path | None = None,
+    modelling: Modelling = BY_DEFAULT,
+    reading: Reading = AS_FOUND,
+) -> int:
+    """Score models by forecasting a file's own past, beside seasonal naive.
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV, Excel or Parquet file, or - for standard input.
+    horizon
+        How many periods each window forecasts.
+    models
+        The models to compare, such as auto,auto-ets,theta. By default, auto.
+    windows
+        How many origins to forecast from. By default, 3.
+    step
+        The periods between origins. By default, the horizon.
+    history
+        Fit on only this many recent periods: a sliding window.
+    refit
+        Estimate at every origin, or only at the first and then update the states.
+    cutoff
+        Make one hold-out, with history up to and including this date.
+    levels
+        The intervals' levels in percent.
+    by
+        What the leaderboard has rows for.
+    out
+        Write the leaderboard to this .csv, .tsv, .xlsx or .parquet file.
+    forecasts
+        Write every forecast to this file.
+    """
+    from lagwise.data.read import load_panel
+    from lagwise.data.write import check_target
+    from lagwise.models.registry import parse_models
+    from lagwise.workflow import backtesting
+
+    if horizon is None and cutoff is None:
+        raise InputError("Say how far ahead to test with --horizon, or hold out everything after a date with --cutoff.")
+    for target in filter(None, (out, forecasts)):
+        check_target(target, [file])
+    if out and forecasts and out.resolve() == forecasts.resolve():
+        raise InputError("--out and --forecasts name the same file. Give each its own.")
+    specs, options = parse_models(",".join(models)) if models else None, with_lists(reading)
+    panel = load_panel(file, options)
+    say(panel.found)
+    settings = {"step": step, "history": history, "refit": refit, "cutoff": cutoff, "date_order": options.date_order}
+    result = backtesting.backtest(
+        panel, specs, horizon, windows, levels=numbers("--levels", levels), **settings, **modelling.keywords()
+    )
+    if forecasts:
+        deliver(result.forecast_table(), forecasts)
+    deliver(result.score_table(by), out)
+    for note in dict.fromkeys([*result.notes, *result.score_table()["note"].drop_nulls()]):
+        say(note)
+    return SOME_FAILED if any(map(result.failure, result.runs)) else DONE
