@@ -5,6 +5,7 @@ from .errors import LagwiseError as LagwiseError
 from .errors import MissingExtraError as MissingExtraError
 from .models.arima.spec import ARIMA as ARIMA
 from .models.arima.spec import AutoARIMA as AutoARIMA
+from .models.auto.spec import Auto as Auto
 from .models.baselines import Drift as Drift
 from .models.baselines import Mean as Mean
 from .models.baselines import MovingAverage as MovingAverage
@@ -22,6 +23,7 @@ from .models.fuzzy.rules import Chen as Chen
 from .models.fuzzy.rules import SongChissom as SongChissom
 from .models.fuzzy.rules import Yu as Yu
 from .models.garch import GARCH as GARCH
+from .models.harmonic import HarmonicARIMA as HarmonicARIMA
 from .models.intermittent import SBA as SBA
 from .models.intermittent import TSB as TSB
 from .models.intermittent import Croston as Croston
@@ -29,6 +31,7 @@ from .models.mstl import MSTL as MSTL
 from .models.neural.hybrid import Hybrid as Hybrid
 from .models.neural.lstm import LSTM as LSTM
 from .models.neural.nnar import NNAR as NNAR
+from .models.select import Select as Select
 from .models.smoothing.ces import CES as CES
 from .models.smoothing.ets import ETS as ETS
 from .models.smoothing.ets import AutoETS as AutoETS
@@ -59,6 +62,7 @@ from .stats.decomposition import find_season as find_season
 from .stats.decomposition import mstl as mstl
 from .stats.decomposition import stl as stl
 from .stats.hypothesis import HypothesisTest as HypothesisTest
+from .stats.metrics import accuracy as accuracy
 from .stats.outliers import find_outliers as find_outliers
 from .stats.residuals import arch_lm as arch_lm
 from .stats.residuals import box_pierce as box_pierce
@@ -78,13 +82,10 @@ from .stats.transforms import difference as difference
 from .stats.transforms import guerrero as guerrero
 from .stats.transforms import inverse_box_cox as inverse_box_cox
 from .stats.transforms import inverse_difference as inverse_difference
+from .workflow.backtesting import backtest as backtest
 from .workflow.features import components as components
 from .workflow.features import features as features
 from .workflow.fits import Fits as Fits
 from .workflow.fits import fit as fit
 from .workflow.forecasting import forecast as forecast
-from .models.harmonic import HarmonicARIMA as HarmonicARIMA
-from .models.select import Select as Select
-from .stats.metrics import accuracy as accuracy
-from .workflow.backtesting import backtest as backtest
 from .workflow.leaderboard import Backtest as Backtest

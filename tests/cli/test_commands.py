@@ -21,7 +21,9 @@ def command(capsys, *arguments):
 
 
 def python(code, **environment):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment, check=True)
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment, check=True
+    )
 
 
 def test_a_pipe_gets_the_librarys_table_as_csv(capsys):

@@ -9,7 +9,7 @@ from support import awkward_cases, seasonal_series
 
 import lagwise as lw
 
-AUTOMATIC = pytest.mark.parametrize("automatic", [lw.AutoARIMA, lw.AutoETS])
+AUTOMATIC = pytest.mark.parametrize("automatic", [lw.AutoARIMA, lw.AutoETS, lw.Auto])
 
 
 @AUTOMATIC

@@ -31,7 +31,13 @@ def test_windows_equal_fits_by_hand(history, refit):
 
 @pytest.mark.parametrize("refit", [True, False])
 def test_changing_the_future_cannot_change_a_forecast(refit):
-    models = [lw.Auto(), lw.BoxCox(lw.AutoARIMA()), lw.MSTL(), lw.Select([lw.Naive(), lw.Theta()]), lw.Conformal(lw.SES())]
+    models = [
+        lw.Auto(),
+        lw.BoxCox(lw.AutoARIMA()),
+        lw.MSTL(),
+        lw.Select([lw.Naive(), lw.Theta()]),
+        lw.Conformal(lw.SES()),
+    ]
     y = SERIES["b"]
     results = [
         lw.backtest(pl.DataFrame({"ds": range(72), "y": values}), models, 6, 2, refit=refit).forecasts.filter(cutoff=59)
@@ -44,7 +50,9 @@ def test_changing_the_future_cannot_change_a_forecast(refit):
 def test_metrics_follow_their_definitions():
     y = SERIES["b"]
     result = lw.backtest(panel_frame({"b": y}), [lw.Theta()], horizon=12, windows=1)
-    actual, point, lo, hi, lo80, hi80 = rows(result, "Theta", "b")["actual", "forecast", "lo_95", "hi_95", "lo_80", "hi_80"].to_numpy().T
+    actual, point, lo, hi, lo80, hi80 = (
+        rows(result, "Theta", "b")["actual", "forecast", "lo_95", "hi_95", "lo_80", "hi_80"].to_numpy().T
+    )
     errors, changes = actual - point, y[12:60] - y[:48]
     quantiles = {0.025: lo, 0.1: lo80, 0.5: point, 0.9: hi80, 0.975: hi}
     expected = {
@@ -109,7 +117,9 @@ def test_the_better_model_wins_the_diebold_mariano_test_and_a_selection():
     assert test.p_value < 0.01
     fit = lw.fit(frame, lw.Select([lw.Mean(), lw.Theta()], horizon=1, windows=30))["b"]
     assert fit.name == "Theta"
-    assert sorted(fit.scores.values()) == pytest.approx(sorted(result.leaderboard().filter(pl.col("model") != "SeasonalNaive")["mae"]))
+    assert sorted(fit.scores.values()) == pytest.approx(
+        sorted(result.leaderboard().filter(pl.col("model") != "SeasonalNaive")["mae"])
+    )
 
 
 def test_the_plot_draws_every_model():

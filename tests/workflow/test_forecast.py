@@ -21,10 +21,14 @@ FRAME = panel_frame(SERIES)
 @pytest.mark.parametrize("model", [lw.Auto(), lw.AutoETS(), lw.AutoARIMA()], ids=repr)
 def test_results_do_not_depend_on_threads_row_order_or_neighbours(model):
     table = lw.forecast(FRAME, horizon=5, model=model, threads=1)
-    assert_frame_equal(table, lw.forecast(FRAME.sample(fraction=1, shuffle=True, seed=0), 5, model, threads=3), check_exact=True)
+    assert_frame_equal(
+        table, lw.forecast(FRAME.sample(fraction=1, shuffle=True, seed=0), 5, model, threads=3), check_exact=True
+    )
     assert_frame_equal(table, lw.fit(FRAME, model).forecast(5), check_exact=True)
     alone = type(model)(season=12).fit(SERIES["s077"]).forecast(5)
-    assert_array_equal(table.filter(unique_id="s077")["forecast", "lo_95", "hi_95"].to_numpy().T, [alone.point, *alone.interval()])
+    assert_array_equal(
+        table.filter(unique_id="s077")["forecast", "lo_95", "hi_95"].to_numpy().T, [alone.point, *alone.interval()]
+    )
 
 
 def test_any_executor_gives_the_same_table():

@@ -52,7 +52,9 @@ class HarmonicARIMA(Wrapper):
         patches, horizon = [], future.horizon
         for series, part in _groups(estimates.parameters.matrix(), batch):
             waves = _waves(positions(part.ends, np.full(len(part), horizon)), estimates.parameters[series[0]])[0]
-            known = np.concatenate([future.regressors[series], waves.reshape(len(part), horizon, waves.shape[1])], axis=2)
+            known = np.concatenate(
+                [future.regressors[series], waves.reshape(len(part), horizon, waves.shape[1])], axis=2
+            )
             patches.append((series, self.model.predict(estimates.parts[0].take(series), part, Future(known))))
         return Patchwork(len(batch), horizon, patches)
 
@@ -77,7 +79,10 @@ def _waves(steps: Ints, row: Floats) -> tuple[Floats, tuple[str, ...]]:
 
 def _with_waves(batch: Batch, row: Floats) -> Batch:
     waves, names = _waves(positions(batch.starts, batch.lengths), row)
-    regressors, seasons = np.ascontiguousarray(np.column_stack([batch.regressors, waves])), np.ones(len(batch), np.int64)
+    regressors, seasons = (
+        np.ascontiguousarray(np.column_stack([batch.regressors, waves])),
+        np.ones(len(batch), np.int64),
+    )
     return replace(batch, regressors=regressors, regressor_names=batch.regressor_names + names, seasons=seasons)
 
 

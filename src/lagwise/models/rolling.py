@@ -39,7 +39,7 @@ def actuals(batch: Batch, lengths: Ints, horizon: int) -> Floats:
 
 
 def known_future(batch: Batch, series: Ints, lengths: Ints, horizon: int) -> Future:
-    """The regressors after each cut. The latest complete row stands in where they are unknown, which is never scored."""
+    """The regressors after each cut. Where they are unknown, which is never scored, the latest ones stand in."""
     if not batch.regressor_names:
         return Future.blank(len(series), horizon)
     complete = np.isfinite(batch.regressors).all(axis=1)

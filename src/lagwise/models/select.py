@@ -25,7 +25,9 @@ def comparable_scores(errors: Floats, power: int = 1) -> Floats:
     shared = (finite | ~takes_part).all(axis=0) & finite
     sizes, counts = np.abs(np.where(shared, errors, 0.0)), shared.sum(axis=(1, 3))
     by_series = np.ascontiguousarray(sizes.transpose(0, 2, 1, 3)).reshape(*counts.shape, -1)
-    totals = (np.add if power == 1 else np.hypot).accumulate(by_series, axis=2)[:, :, -1]  # in order, so padding is inert
+    totals = (np.add if power == 1 else np.hypot).accumulate(by_series, axis=2)[
+        :, :, -1
+    ]  # in order, so padding is inert
     return np.where(counts > 0, totals / np.maximum(counts, 1) ** (1 / power), np.inf)
 
 
@@ -65,7 +67,9 @@ class Select(Ensemble):
         labels = np.array([part.labels for part in parts])[winners, series]
         failed, chosen = ~weights.any(axis=0), np.eye(len(self.models))[winners]
         untested = texts(len(batch))
-        untested[np.isinf(scores).all(axis=0) & ~failed] = "Too short for a backtest: this is the first model that fits."
+        untested[np.isinf(scores).all(axis=0) & ~failed] = (
+            "Too short for a backtest: this is the first model that fits."
+        )
         return Estimates.of(np.column_stack([chosen, scores.T]), labels, join_notes(notes, untested), failed, parts)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "SelectFit":

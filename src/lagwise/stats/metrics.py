@@ -76,11 +76,15 @@ def scores(actual: Floats, columns: Mapping[str, Floats], scales: Floats, by: Gr
             mean = (total.sum(axis=axes) / count.sum(axis=axes)).reshape(-1)
             table[name] = unit * np.sqrt(mean) if name == "rmse" else mean
 
-    zeros, unscaled = (flags.sum(axis=0).sum(axis=axes).reshape(-1) for flags in (actual == 0, scored & np.isnan(scales[0])))
+    zeros, unscaled = (
+        flags.sum(axis=0).sum(axis=axes).reshape(-1) for flags in (actual == 0, scored & np.isnan(scales[0]))
+    )
     notes = np.where(table["points"] == 0, "Nothing to score.", "").astype(object)
     for i in np.flatnonzero(zeros + unscaled):
         reasons = [f"No MAPE: {zeros[i]:,} of the actual values are zero."] * bool(zeros[i])
-        reasons += [f"MASE, RMSSE and MSIS skip {unscaled[i]:,} points whose history has no change to scale by."] * bool(unscaled[i])
+        reasons += [
+            f"MASE, RMSSE and MSIS skip {unscaled[i]:,} points whose history has no change to scale by."
+        ] * bool(unscaled[i])
         notes[i] = " ".join(reasons)
     return table, notes
 
@@ -119,7 +123,10 @@ def accuracy(
                 f"There are {len(values)} actual values, but {name} has {np.isfinite(column).sum()} finite ones "
                 f"in {len(column)}. Give one for each."
             )
-    lags, past = np.array([whole_number("season", season, 1, MAX_SEASON)]), as_batch([0] if history is None else history)
+    lags, past = (
+        np.array([whole_number("season", season, 1, MAX_SEASON)]),
+        as_batch([0] if history is None else history),
+    )
     scales = naive_scales(past, lags) if len(past.values) else np.full((2, 1), np.nan)
     shaped = {name: column[None, None] for name, column in columns.items()}
     table, notes = scores(values[None, None], shaped, scales[:, None, :, None], "model")

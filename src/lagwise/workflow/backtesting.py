@@ -68,13 +68,17 @@ def backtest(
         return list(named.values()), panel.batch.take(series), cuts[:, series], plan
 
     whole = any(model.joint for model in named.values())
-    pieces = map_chunks(_backtest_batch, arguments, panel.batch.lengths, whole=whole, threads=threads, executor=executor)
+    pieces = map_chunks(
+        _backtest_batch, arguments, panel.batch.lengths, whole=whole, threads=threads, executor=executor
+    )
     runs = {name: Run.concat([piece[0][i] for piece in pieces]) for i, name in enumerate([*named, BASELINE])}
     return Backtest(panel, plan, cuts, actual, np.concatenate([piece[1] for piece in pieces], axis=2), runs)
 
 
 def _named(models: Any, season: Season, holidays: str | None) -> dict[str, Model]:
-    listed = list(models.values()) if isinstance(models, dict) else models if isinstance(models, list | tuple) else [models]
+    listed = (
+        list(models.values()) if isinstance(models, dict) else models if isinstance(models, list | tuple) else [models]
+    )
     specs = [chosen_model(model, season) for model in listed]
     counts = Counter(type(spec) for spec in specs)
     names = [repr(spec) if counts[type(spec)] > 1 or spec.inner_models else type(spec).__name__ for spec in specs]
@@ -112,7 +116,9 @@ def _run(model: Model, batch: Batch, cuts: Ints, plan: Plan, scales: Floats | No
     columns = {name: np.full((*cuts.shape, plan.horizon), np.nan) for name in names}
     labels: Texts = np.full(cuts.shape, "", object)
     notes = labels.copy()
-    for number, series, past, estimates, forecast in rolling_forecasts(model, batch, cuts, plan.horizon, plan.history, plan.refit):
+    for number, series, past, estimates, forecast in rolling_forecasts(
+        model, batch, cuts, plan.horizon, plan.history, plan.refit
+    ):
         for name, column in forecast_columns(forecast, plan.levels).items():
             columns[name][number, series] = column
         labels[number, series], notes[number, series] = estimates.labels, estimates.notes

@@ -13,7 +13,7 @@ from lagwise.errors import MAX_SEASON, InputError, number_between
 from lagwise.models.contract import Model
 from lagwise.models.registry import as_model
 
-DEFAULT_MODEL = "AutoETS"
+DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None
 
 

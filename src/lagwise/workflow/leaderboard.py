@@ -76,7 +76,10 @@ class Backtest:
         for name, run in self.runs.items():
             columns = {"model": pl.repeat(name, len(cells), eager=True)} | shared
             columns |= {column: values[windows, series] for column, values in run.columns.items()}
-            columns |= {"fit": text_column(run.labels[windows, series], cells), "note": text_column(run.notes[windows, series], cells)}
+            columns |= {
+                "fit": text_column(run.labels[windows, series], cells),
+                "note": text_column(run.notes[windows, series], cells),
+            }
             tables.append(self.panel.table(series[cells], cutoffs + ahead, columns))
         return pl.concat(tables)
 
@@ -90,7 +93,9 @@ class Backtest:
         columns = {name: np.stack([board[name] for board in boards], axis=1) for name in boards[0]}
         order = np.lexsort((columns["mae"], columns["mase"]), axis=1)
         groups = np.repeat(np.arange(len(order)), len(boards))
-        ranked: dict[str, Any] = {name: np.take_along_axis(column, order, 1).ravel() for name, column in columns.items()}
+        ranked: dict[str, Any] = {
+            name: np.take_along_axis(column, order, 1).ravel() for name, column in columns.items()
+        }
         ranked |= {name: text_column(ranked[name], np.arange(len(groups))) for name in ("model", "note")}
         if by == "series":
             return self.panel.table(groups, None, ranked)
@@ -145,10 +150,15 @@ class Backtest:
         if len(self.panel) > 1:
             errors, overlap = np.array([self._board(name, "series")["mase"] for name in (first, second)]), 1
         else:
-            errors, overlap = errors[:, :, 0, whole_number("step", step, 1, self.plan.horizon) - 1], -(-step // self.plan.step)
+            errors, overlap = (
+                errors[:, :, 0, whole_number("step", step, 1, self.plan.horizon) - 1],
+                -(-step // self.plan.step),
+            )
         errors = errors[:, np.isfinite(errors).all(axis=0)]
         if errors.shape[1] < 3:
-            raise InputError(f"The test needs 3 or more windows or series, but there are {errors.shape[1]}. Add windows.")
+            raise InputError(
+                f"The test needs 3 or more windows or series, but there are {errors.shape[1]}. Add windows."
+            )
         return diebold_mariano(*errors, overlap, power=power)
 
     def plot(self, axes: Any = None, *, series: Any = None) -> Any:
@@ -160,7 +170,9 @@ class Backtest:
     def summary(self) -> Text:
         board = self.score_table()
         look = {"tbl_cols": -1, "tbl_rows": -1, "tbl_width_chars": 200, "float_precision": 3, "fmt_str_lengths": 60}
-        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_formatting="NOTHING", **look):  # type: ignore[arg-type]
+        with pl.Config(
+            tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_formatting="NOTHING", **look
+        ):  # type: ignore[arg-type]
             table = str(board.drop("note"))
         return Text("\n".join([table, "", *dict.fromkeys([*self.notes, *board["note"].drop_nulls()])]))
 

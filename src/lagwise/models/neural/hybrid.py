@@ -32,7 +32,7 @@ class Hybrid(Model):
     `lags`, `size` and `decay` are the network's, as in NNAR.
     """
 
-    linear: Model = AutoARIMA()  # noqa: RUF009
+    linear: Model = AutoARIMA()
     seed: int = 0
     shrink: bool = True
     lags: int = 4

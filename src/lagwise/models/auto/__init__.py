@@ -1,0 +1,1 @@
+"""The default model: a combination that suits each series, with calibrated limits."""

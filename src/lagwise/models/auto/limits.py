@@ -1,0 +1,82 @@
+"""Auto's predictive distribution.
+
+A member's limits assume that its form and parameters are right, so they are too narrow. Here the members' spread and
+their disagreement are scaled by a factor learnt from backtests, and given the heavier, skewed tails seen there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats
+from lagwise.models.auto import learnt
+from lagwise.models.combination import Blend, pooled
+from lagwise.models.distributions import Distribution, normal_quantiles, shocks
+
+_ONE_DEVIATION = (0.15865525393145707, 0.8413447460685429)
+
+
+def spread_and_disagreement(blend: Blend) -> tuple[Floats, Floats]:
+    weights = blend.weights[:, :, None]
+    halves = [np.diff(member.quantiles(_ONE_DEVIATION), axis=0)[0] / 2 for member in blend.members]
+    apart = np.abs(np.array([member.point for member in blend.members]) - blend.point)
+    return pooled(np.array(halves), weights, blend.trim), pooled(apart, weights, blend.trim)
+
+
+def width_terms(features: Floats, seasons: Floats, horizon: int) -> list[Floats]:
+    """What the logarithm of the widening is linear in; each term broadcasts to (series, horizon)."""
+    steps = np.arange(1, horizon + 1)
+    return [
+        *features.T[:, :, None],
+        np.log(np.minimum(steps, 24))[None],
+        np.log(np.clip(steps / seasons[:, None], 0.05, 8)),
+    ]
+
+
+def offsets(scores: Floats, scale: Floats, relative: Floats, shape: Sequence[float]) -> Floats:
+    """From standard normal scores to distances from the point. It rises with the score, so quantiles never cross."""
+    tail, skew, skew_by_spread = shape
+    stretched = np.sinh(tail * scores) / tail
+    return scale * stretched * (1 + np.clip(skew + skew_by_spread * relative, -0.7, 0.7) * np.tanh(stretched / 2))
+
+
+@dataclass
+class Widened(Distribution):
+    blend: Blend
+    features: Floats
+    seasons: Floats
+    never_negative: Bools
+
+    def __post_init__(self) -> None:
+        self._floor = np.where(self.never_negative, 0.0, -np.inf)[:, None]
+        self.point = np.maximum(self.blend.point, self._floor)
+
+    @cached_property
+    def _scale(self) -> Floats:
+        spread, disagreement = spread_and_disagreement(self.blend)
+        terms = width_terms(self.features, self.seasons, self.point.shape[1])
+        widening = np.exp(sum(constant * term for constant, term in zip(learnt.WIDTH, terms)))
+        return widening * (spread + learnt.DISAGREEMENT * disagreement)
+
+    def _values(self, scores: Floats) -> Floats:
+        relative = relative_spread(self._scale, self.point) * self.never_negative[:, None]
+        return np.maximum(self.point + offsets(scores, self._scale, relative, learnt.SHAPE), self._floor)
+
+    def quantiles(self, probabilities: Sequence[float]) -> Floats:
+        return self._values(normal_quantiles(probabilities)[:, None, None])
+
+    def sample(self, paths: int, seed: int) -> Floats:
+        """The first member's paths tie the steps together, and an error in the model itself is common to them all."""
+        first = self.blend.members[0]
+        deviation = np.diff(first.quantiles(_ONE_DEVIATION), axis=0)[0] / 2
+        own = (first.sample(paths, seed) - first.point[:, None]) / np.maximum(deviation, 1e-300)[:, None]
+        common = shocks(paths, self.point.shape[1] + 1, seed)[:, -1:]
+        scores = np.sqrt(1 - learnt.COMMON) * own + np.sqrt(learnt.COMMON) * common
+        return self._values(scores.transpose(1, 0, 2)).transpose(1, 0, 2)
+
+
+def relative_spread(scale: Floats, point: Floats) -> Floats:
+    """From 0 to 1: near zero, a series has more room above than below."""
+    return scale / np.maximum(scale + np.abs(point), 1e-300)

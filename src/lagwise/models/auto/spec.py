@@ -1,0 +1,165 @@
+"""The spec Auto."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lagwise.arrays import Bools, Floats, Ints, Texts
+from lagwise.data.batch import Batch, Future
+from lagwise.data.wording import counted, listed
+from lagwise.kernels.spikes import without_spikes
+from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZEROS, measure_traits
+from lagwise.models.auto.limits import Widened
+from lagwise.models.auto.members import Kind, Member, members_for
+from lagwise.models.auto.weights import backtest_weights, eligible, features_of, kinds_of, learnt_weights
+from lagwise.models.combination import Blend, Ensemble, EnsembleFit
+from lagwise.models.contract import Model, Replay
+from lagwise.models.cycles import check_cycles, cycles_of
+from lagwise.models.distributions import Distribution, Patchwork
+from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
+
+TRIM = 0.25
+
+
+@dataclass(frozen=True, repr=False)
+class Auto(Ensemble):
+    """The default: a combination of the models that suit each series, with calibrated limits.
+
+    `season` may be a tuple, such as (24, 168). A series that has never been negative gets no negative forecast or
+    limit, unless `allow_negative`. A lone wild value is drawn in before fitting, unless `tame_spikes=False`.
+    """
+
+    season: float | tuple[float, ...] | None = None
+    allow_negative: bool = False
+    tame_spikes: bool = True
+
+    def _check_season(self) -> None:
+        check_cycles(self.seasonal_cycles)
+
+    @property
+    def pool(self) -> tuple[Member, ...]:
+        return members_for(self.seasonal_cycles if isinstance(self.season, tuple | float) else None)
+
+    @property
+    def members(self) -> Sequence[Model]:
+        return [member.model for member in self.pool]
+
+    @property
+    def trim(self) -> float:
+        return TRIM
+
+    @property
+    def takes_regressors(self) -> bool:
+        return True
+
+    @property
+    def needs_season(self) -> bool:
+        return True
+
+    def layout(self, estimates: Estimates) -> tuple[Ints, Floats]:
+        """After the weights, a series' parameters hold its kind and its features."""
+        rest = estimates.parameters.matrix()[:, len(self.pool) :]
+        return rest[:, 0].astype(np.int64), rest[:, 1:]
+
+    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+        return self._tamed(replace(batch, seasons=estimates.seasons), self.layout(estimates)[0])
+
+    def _tamed(self, batch: Batch, kinds: Ints) -> Batch:
+        if not self.tame_spikes:
+            return batch
+        cautious = (kinds == Kind.WITH_REGRESSORS) | (kinds == Kind.INTERMITTENT)
+        return batch.with_values(without_spikes(batch.values, batch.offsets, batch.seasons, cautious))
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        cycles = cycles_of(self, batch)
+        kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles)
+        tamed = self._tamed(batch, kinds)
+        features = features_of(tamed, measure_traits(tamed.values, tamed.offsets, tamed.seasons))
+        parts, weights, notes = self._fit_members(tamed, self._weights(tamed, kinds, cycles, features))
+        notes = join_notes(notes, _spike_notes(batch, tamed))
+        rows = np.column_stack([weights.T, kinds, features])
+        return Estimates.of(rows, self._labels(weights > 0), notes, ~weights.any(axis=0), parts)
+
+    def _weights(self, batch: Batch, kinds: Ints, cycles: Floats, features: Floats) -> Floats:
+        suited = eligible(self.pool, batch, kinds, cycles)
+        weights, ordinary = suited.astype(np.float64), kinds == Kind.ORDINARY
+        learnt = learnt_weights(features[ordinary])
+        weights[: len(learnt), ordinary] *= learnt
+        if len(tested := np.flatnonzero((kinds == Kind.LONG_SEASON) | (kinds == Kind.WITH_REGRESSORS))):
+            weights[:, tested] = backtest_weights(self.pool, batch.take(tested), suited[:, tested])
+            weights[0, tested] = np.maximum(weights[0, tested], 1e-3)  # it shapes the sample paths
+        return weights
+
+    def _labels(self, used: Bools) -> Texts:
+        def label(code: int) -> str:
+            return f"Auto({'+'.join(dict.fromkeys(m.name for i, m in enumerate(self.pool) if code >> i & 1))})"
+
+        return texts_by_code((used << np.arange(len(used))[:, None]).sum(axis=0), label)
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        kinds, features = self.layout(estimates)
+        sporadic = kinds == Kind.INTERMITTENT
+        if sporadic.any() and not sporadic.all():
+            groups = np.flatnonzero(sporadic), np.flatnonzero(~sporadic)
+            patches = [(i, self._predict(estimates.take(i), batch.take(i), future.take(i))) for i in groups]
+            return Patchwork(len(batch), future.horizon, patches)
+        blend = super()._predict(estimates, batch, future)
+        if sporadic.all():
+            return blend
+        assert isinstance(blend, Blend)
+        never_negative = (batch.reduce(np.fmin) >= 0) & (not self.allow_negative)
+        return Widened(blend, features, batch.seasons.astype(np.float64), never_negative)
+
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        floor = np.where((batch.reduce(np.fmin) >= 0) & (not self.allow_negative), 0.0, -np.inf)
+        fitted = np.maximum(super()._replay(estimates, batch).fitted, np.repeat(floor, batch.lengths))
+        return Replay(fitted, batch.values - fitted)
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
+        return AutoFit(self, estimates, batch, index)
+
+
+def _spike_notes(batch: Batch, tamed: Batch) -> Texts:
+    notes, changed = texts(len(batch)), np.abs(batch.values - tamed.values) > 0
+    counts, last = batch.count(changed), batch.offsets[1:] - 1 - batch.trailing_gaps()
+    for i in np.flatnonzero(counts):
+        earlier = int(counts[i] - changed[last[i]])
+        said = [f"Discounted {counted(earlier, 'lone spike')}."] * bool(earlier)
+        said += [f"The last value, {batch.values[last[i]]:g}, is discounted as a spike unless it lasts."] * bool(
+            changed[last[i]]
+        )
+        notes[i] = " ".join(said)
+    return notes
+
+
+class AutoFit(EnsembleFit):
+    model: Auto
+
+    def explain(self) -> str:
+        kind, series = self.model.layout(self.estimates)[0][0], self.model.prepared(self.batch, self.estimates)
+        traits = measure_traits(series.values, series.offsets, series.seasons)[0]
+        count, leader = len(self.fits), max(self.members, key=self.members.__getitem__)
+        tested = f"weighted by their errors on its own recent past; {leader} did best"
+        if kind == Kind.INTERMITTENT:
+            return (
+                f"{traits[ZEROS]:.0%} of the values are zero, so it smooths the chance and the size of a demand apart."
+            )
+        if kind == Kind.SHORT:
+            return f"With only {counted(int(series.observed[0]), 'value')}, it averages {count} of the simplest models."
+        if kind == Kind.WITH_REGRESSORS:
+            return f"Combines {count} models that can use {listed(self.batch.regressor_names)}, {tested}."
+        if kind == Kind.LONG_SEASON:
+            cycles = listed([f"{cycle:g}" for cycle in cycles_of(self.model, series)[0] if cycle > 1])
+            return f"The series has a long season ({cycles} periods), so it combines {count} models made for that, {tested}."
+        noise = "noisy" if traits[NOISE] > 0.15 else "smooth" if traits[NOISE] < 0.04 else "fairly regular"
+        trend = (
+            "no steady trend"
+            if abs(traits[STEADINESS]) < 0.5
+            else f"a steady {'rise' if traits[STEADINESS] > 0 else 'fall'}"
+        )
+        season = "" if self.season == 1 else f" and a {'strong' if traits[SEASONALITY] > 1 else 'mild or no'} season"
+        return (
+            f"The series is {noise}, with {trend}{season}. It combines {count} models, weighted by how they do on "
+            "such series, and sets the highest and lowest forecasts aside."
+        )
