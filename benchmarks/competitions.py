@@ -28,7 +28,7 @@ class Group:
 
     def earlier(self, steps: int) -> "Group":
         """A backtest inside the training parts, from `steps` before their end. This is all that tuning may see."""
-        kept = [y for y in self.train if len(y) - steps >= max(2 * self.season + 2, 10)]
+        kept = [y for y in self.train if len(y) - steps >= max(2 * self.season + 2, 10) and np.ptp(y[:-steps])]
         test = np.array([y[len(y) - steps :][: self.horizon] for y in kept])
         return Group(self.name, self.season, test.shape[1], [y[:-steps] for y in kept], test)
 

@@ -18,8 +18,8 @@ from lagwise.models.auto.spec import TRIM
 from lagwise.models.auto.weights import learnt_weights
 from lagwise.models.distributions import normal_quantiles
 
-ORIGINS = (2 / 3, 1, 3 / 2, 2)  # in horizons before the end of each training part
-RIDGE = 5e-4
+ORIGINS = (1 / 2, 1, 3 / 2, 2, 5 / 2)  # in horizons before the end of each training part
+RIDGE = 2e-3  # with less, weights learnt at some origins do worse than equal ones at the others
 PROBABILITIES = np.array([0.025, 0.1, 0.9, 0.975])
 
 

@@ -1,7 +1,6 @@
 """Specs for the contract test, beyond each model with its defaults. A model with required settings needs one here."""
 
 SPECS = [
-    "Select([Naive(), Theta(), AutoETS()])",
     "ARIMA((1, 0, 0), drift=True, method='css')",
     "ARIMA((1, 1, 1), (0, 1, 1), 12)",
     "AutoARIMA(average=3)",
@@ -21,6 +20,7 @@ SPECS = [
     "Log(ARIMA((0, 1, 1)))",
     "NNAR(lags=3, seasonal_lags=2, difference=False)",
     "NormalDiffusion(lags=(1, 12), own_lags=True, nodes=4)",
+    "Select([Naive(), Theta(), AutoETS()])",
     "Theta(method='dynamic', shrink_season=True)",
     "VAR(p=2, trend='linear', season=12)",
     "WithCalendar(ARIMA(order=(0, 1, 1)), fourier={12: 2})",

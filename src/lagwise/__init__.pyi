@@ -89,3 +89,4 @@ from .workflow.fits import Fits as Fits
 from .workflow.fits import fit as fit
 from .workflow.forecasting import forecast as forecast
 from .workflow.leaderboard import Backtest as Backtest
+from .workflow.store import load as load

@@ -14,7 +14,7 @@ FEWEST_VALUES = 8
 
 @inner_loop
 def _spread(z: Floats, lag: int) -> float:
-    """A standard deviation of the changes (less those `lag` earlier, if it is not 0) that a few spikes cannot inflate."""
+    """A deviation of the changes (less those `lag` earlier, unless it is 0) that a few spikes cannot inflate."""
     limit, count = np.inf, len(z) - 1 - lag
     for _ in range(4):
         total = 0.0

@@ -151,7 +151,7 @@ class AutoFit(EnsembleFit):
             return f"Combines {count} models that can use {listed(self.batch.regressor_names)}, {tested}."
         if kind == Kind.LONG_SEASON:
             cycles = listed([f"{cycle:g}" for cycle in cycles_of(self.model, series)[0] if cycle > 1])
-            return f"The series has a long season ({cycles} periods), so it combines {count} models made for that, {tested}."
+            return f"The series has a long season ({cycles} periods), so it mixes {count} such models, {tested}."
         noise = "noisy" if traits[NOISE] > 0.15 else "smooth" if traits[NOISE] < 0.04 else "fairly regular"
         trend = (
             "no steady trend"
