@@ -90,3 +90,5 @@ from .workflow.fits import fit as fit
 from .workflow.forecasting import forecast as forecast
 from .workflow.leaderboard import Backtest as Backtest
 from .workflow.store import load as load
+from .workflow.store_file import StoreChangedError as StoreChangedError
+from .workflow.update import update as update
