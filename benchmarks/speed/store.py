@@ -32,7 +32,10 @@ def table(values: np.ndarray, first: int = 0) -> pl.DataFrame:
 def large_fits(values: np.ndarray, sample: lw.Fits) -> lw.Fits:
     """The sample's estimates over and over, since fitting them all would take minutes."""
     fits = lw.fit(table(values[:, :PERIODS]), lw.Naive(), threads=1)
-    return fits.derived(model=sample.model, estimates=sample.estimates.take(np.arange(len(fits)) % len(sample)))
+    estimates = sample.estimates.take(np.arange(len(fits)) % len(sample))
+    numbers = estimates.parameters.values  # copies would compress, so their last digits are changed
+    numbers *= 1 + (numbers % 1 != 0) * np.random.default_rng(2).uniform(-1e-6, 1e-6, len(numbers))
+    return fits.derived(model=sample.model, estimates=estimates)
 
 
 def cases(scale: float) -> Iterator[Case]:

@@ -153,9 +153,15 @@ def _estimates(frame: pl.DataFrame, prefix: str) -> Estimates:
 
 
 def _lists(rows: Ragged) -> pl.Series:
-    spans = pl.DataFrame({"offset": rows.offsets[:-1], "length": rows.lengths})
-    whole = pl.lit(pl.Series(rows.values, dtype=pl.Float64)).implode()
-    return spans.select(whole.list.slice("offset", "length")).to_series()
+    """polars cannot take offsets without pyarrow, so the values are reshaped or grouped."""
+    values, lengths = pl.Series(rows.values, dtype=pl.Float64), rows.lengths
+    if lengths[0] and (lengths == lengths[0]).all():
+        return values.reshape((len(rows), int(lengths[0]))).arr.to_list()
+    owners = pl.Series(np.repeat(np.arange(len(rows), dtype=np.uint32), lengths)).set_sorted()
+    lists = pl.DataFrame({"row": owners, "values": values}).group_by("row", maintain_order=True).agg("values")["values"]
+    if lengths.all():
+        return lists
+    return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(np.cumsum(lengths > 0) * (lengths > 0))
 
 
 def _ragged(lists: pl.Series) -> Ragged:

@@ -62,7 +62,7 @@ def locked(path: StorePath) -> Iterator[None]:
 def write_store(path: StorePath, frame: pl.DataFrame, header: dict[str, Any], expected: str | None) -> str:
     """Returns the file's checksum. With `expected`, it replaces only a store that still has that one."""
     buffer, text = io.BytesIO(), json.dumps({"version": VERSION, **header, "sha256": "0" * _DIGITS})
-    frame.write_parquet(buffer, compression="zstd", compression_level=1, statistics=False, metadata={KEY: text})
+    frame.write_parquet(buffer, compression="lz4", statistics=False, metadata={KEY: text})
     data = buffer.getvalue()
     before, after = _around_checksum(data)
     checksum = _checksum(before, after)

@@ -1,7 +1,7 @@
 """The specs ARIMA and AutoARIMA."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.kernels.arima import HEADER, SIGMA, fit_arimas, run_arimas
+from lagwise.kernels.arima import HEADER, SIGMA, WEIGHT, fit_arimas, run_arimas
 from lagwise.kernels.selection import CRITERIA
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
@@ -206,6 +206,27 @@ class AutoARIMA(ARIMAFamily):
         terms = rows.values[first_term[:, None] + np.arange(2 + len(batch.regressor_names))]
         notes = join_notes(regressor_notes(batch, terms[:, 2:]), brevity_notes(batch))
         return Estimates.of(rows, _labels(orders, batch.seasons, ~np.isnan(terms[:, :2])), notes)
+
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """Each of a series' models keeps its orders, constants and weight."""
+        rows, k = Ragged(previous.parameters.values.copy(), previous.parameters.offsets), len(batch.regressor_names)
+        starts, counts, failed = rows.offsets[:-1] + 1, rows.column(0), np.zeros(len(batch), np.bool_)
+        for place in range(int(counts.max())):
+            series = np.flatnonzero(counts > place)
+            orders = rows.values[starts[series, None] + np.arange(6)].astype(np.int64)
+            first_term = starts[series] + HEADER + orders[:, :4].sum(axis=1)
+            absent = np.isnan(rows.values[first_term[:, None] + np.arange(2)])
+            choices, which = np.unique(np.column_stack([orders, absent]), axis=0, return_inverse=True)
+            for number, choice in enumerate(choices):
+                some, given = series[which.ravel() == number], np.full(choice[:4].sum() + 2 + k, np.nan)
+                part, given[choice[:4].sum() + np.flatnonzero(choice[6:])] = batch.take(some), 0.0
+                data = part.values, part.offsets, part.regressors, part.seasons
+                models = fit_arimas(*data, choice[:6].copy(), given, False)[:, 1:]
+                models[:, WEIGHT] = rows.values[starts[some] + WEIGHT]
+                rows.values[starts[some, None] + np.arange(models.shape[1])] = models
+                failed[some] |= np.isnan(models[:, SIGMA])
+            starts[series] = first_term + 2 + k
+        return replace(previous, parameters=rows, failed=failed)
 
 
 def _labels(orders: Ints, seasons: Ints, constants: np.ndarray) -> Texts:

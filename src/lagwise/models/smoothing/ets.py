@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of
@@ -91,6 +91,10 @@ def _estimate(model: Model, batch: Batch, settings: "Settings") -> Estimates:
     from lagwise.kernels.ets import fit_ets
 
     rows = Ragged(*fit_ets(batch.values, batch.offsets, batch.regressors, batch.seasons, settings))
+    return _labelled(model, batch, rows)
+
+
+def _labelled(model: Model, batch: Batch, rows: Ragged) -> Estimates:
     failed = rows.column(0) == 0
     places = np.r_[:4, HEADER + COMMON : HEADER + COMMON + len(batch.regressor_names)]
     heaviest = rows.values.take(rows.offsets[:-1, None] + 1 + places, mode="clip")
@@ -199,12 +203,37 @@ class AutoETS(SmoothingFamily):
             stable = ", ".join(re.sub(r"ETS|\W", "", form_label(*form)) for form in STABLE_FORMS.tolist())
             raise InputError(f"forms must list some of {stable}, but it is {self.forms!r}. ETS() fits the others.")
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    @property
+    def _settings(self) -> "Settings":
         from lagwise.kernels.ets import Settings
 
         free, criterion = np.full(COMMON, np.nan), CRITERIA.index(self.criterion)
         if self.regularize:
-            settings = Settings(self._forms, free, PRIOR, SEASON_SHRINKAGE, 1, criterion, FORMS_AVERAGED, True)
-        else:
-            settings = Settings(self._forms, free, np.empty(0), 0.0, 4, criterion, 1, True)
-        return _estimate(self, batch, settings).noting(brevity_notes(batch))
+            return Settings(self._forms, free, PRIOR, SEASON_SHRINKAGE, 1, criterion, FORMS_AVERAGED, True)
+        return Settings(self._forms, free, np.empty(0), 0.0, 4, criterion, 1, True)
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        return _estimate(self, batch, self._settings).noting(brevity_notes(batch))
+
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
+        """Only the forms that a series mixed are fitted and weighed again."""
+        from lagwise.kernels.ets import fit_ets
+
+        mixed, settings, pieces = _forms_in(previous.parameters, batch), self._settings, []
+        order = np.lexsort(mixed.T)
+        mixed, part = mixed[order], batch.take(order)
+        for a, b in pairwise([0, *np.flatnonzero(np.diff(mixed, axis=0).any(axis=1)) + 1, len(batch)]):
+            series = part.values, part.offsets[a : b + 1], part.regressors, part.seasons[a:b]
+            pieces.append(Ragged(*fit_ets(*series, settings._replace(forms=STABLE_FORMS[mixed[a]]))))
+        return _labelled(self, batch, Ragged.concat(pieces).take(np.argsort(order))).noting(brevity_notes(batch))
+
+
+def _forms_in(rows: Ragged, batch: Batch) -> Bools:
+    """Which of the stable forms each series' row holds: (series, forms)."""
+    found, starts, counts = np.zeros((len(batch), len(STABLE_FORMS)), np.bool_), rows.offsets[:-1] + 1, rows.column(0)
+    for place in range(int(counts.max())):
+        series = np.flatnonzero(counts > place)
+        forms = rows.values[starts[series, None] + np.arange(4)]
+        found[series] |= (forms[:, None] == STABLE_FORMS).all(axis=2)
+        starts[series] += HEADER + COMMON + len(batch.regressor_names) + (forms[:, 3] > 0) * batch.seasons[series]
+    return found
