@@ -1,0 +1,104 @@
+"""lagwise diagnose"""
+
+import shutil
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from lagwise.cli.flags import AS_FOUND, Reading, Source, with_lists
+from lagwise.cli.output import deliver, say
+from lagwise.errors import InputError
+
+if TYPE_CHECKING:
+    from lagwise.data.panel import Panel
+    from lagwise.models.forecast import Forecast
+    from lagwise.workflow.diagnose.result import Diagnosis
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def diagnose(
+    file: Source,
+    /,
+    *,
+    series: str | None = None,
+    horizon: int | None = None,
+    season: int | None = None,
+    lam: float | None = None,
+    d: Annotated[int | None, Parameter(name="--d")] = None,
+    D: Annotated[int | None, Parameter(name="--D")] = None,
+    future: str | None = None,
+    out: Path | None = None,
+    plot: Path | None = None,
+    json: bool = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Find an ARIMA for one series by the Box-Jenkins steps, and explain each.
+
+    Parameters
+    ----------
+    file
+        A CSV, TSV, Excel or Parquet file, or - for standard input.
+    series
+        Which series, if the file has several. With several id columns, as in "north / bicycles".
+    horizon
+        How many periods to forecast. By default whole seasons, and at least 10 periods.
+    season
+        The length of the season, such as 12. By default it follows from the dates.
+    lam
+        Use this Box-Cox lambda: 0 for a log, 1 for no transform.
+    d
+        Use this many ordinary differences.
+    D
+        Use this many seasonal differences.
+    future
+        A file with the regressors' future values.
+    out
+        Write the forecast to this .csv, .tsv, .xlsx or .parquet file.
+    plot
+        Draw the steps in this .png, .svg or .pdf file.
+    json
+        Print the analysis as JSON.
+    """
+    from lagwise.data.read import load_panel
+    from lagwise.data.write import check_target
+    from lagwise.workflow.diagnose.differences import Given
+    from lagwise.workflow.diagnose.display import WIDTH
+    from lagwise.workflow.diagnose.walk import diagnose_panel, picked
+
+    if out:
+        check_target(out, [file, future])
+    if plot:
+        check_target(plot, [file, future], PICTURES)
+    options = with_lists(reading)
+    panel = load_panel(file, options)
+    say(panel.found)
+    panel = picked(panel, series)
+    diagnosis = diagnose_panel(panel, season, Given(lam, d, D), horizon, future, options)
+    if out:
+        if diagnosis.forecast is None:
+            raise InputError(diagnosis["forecast"].conclusion)
+        _write_forecast(panel, diagnosis.forecast, out)
+    if plot:
+        _draw(diagnosis, plot)
+    width = min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
+    print(dumps(diagnosis.to_dict(), allow_nan=False) if json else diagnosis.summary(width))
+
+
+def _write_forecast(panel: "Panel", forecast: "Forecast", out: Path) -> None:
+    """The table that `lagwise forecast` writes."""
+    from lagwise.models.forecast import DEFAULT_LEVELS, forecast_columns
+    from lagwise.workflow.forecasting import Forecasts, forecast_table
+
+    columns, estimates = forecast_columns(forecast.distribution, DEFAULT_LEVELS), forecast.fit.estimates
+    deliver(forecast_table(panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed)), out)
+
+
+def _draw(diagnosis: "Diagnosis", path: Path) -> None:
+    from lagwise.data.write import atomic_path
+
+    with atomic_path(path) as draft:
+        diagnosis.plot()[0].figure.savefig(draft)
+    say(f"Drew the steps in {path}.")

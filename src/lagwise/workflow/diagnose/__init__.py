@@ -1,0 +1,1 @@
+"""The Box-Jenkins walk through one series, with the evidence for each choice."""
