@@ -19,7 +19,7 @@ from lagwise.kernels.arima_gaps import (
     negligible,
 )
 from lagwise.kernels.compiler import inner_loop, subroutine
-from lagwise.kernels.lanes import WIDTH, Lanes, any_above, exp, lane, load, log, splat, sqrt, store
+from lagwise.kernels.lanes import WIDTH, Lanes, any_above, exp, lane, load, log, splat, sqrt, store, where_positive
 from lagwise.kernels.least_squares import lane_rows, objective
 from lagwise.kernels.polynomials import (
     arma_autocovariances,
@@ -243,6 +243,7 @@ def _residuals(problem: Arima, points: Floats, out: Floats) -> None:
         head = load(change, 0)
         partial = head * inverse
         f -= partial * head
+        f = where_positive(1.0 - f, 1.0, f)  # its true floor, which rounding breaks near a unit root
         inverse = 1.0 / f
         weight = sqrt(inverse)
         for j in range(size):
@@ -286,7 +287,7 @@ def forecast_after_filter(order: Order, memory: Memory, mean: Floats, variance: 
     while step < min(horizon, 5000) and not negligible(change, min(size, horizon - step)):
         partial, inverse = change[0, 0] / f, 1.0 / f
         variance[step] += f
-        f *= 1.0 - partial * partial
+        f = max(f * (1.0 - partial * partial), 1.0)
         for j in range(horizon - 1):
             g, shifted = gain[j, 0], change[j + 1, 0]
             if step + 1 + j >= horizon:

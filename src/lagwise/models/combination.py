@@ -10,6 +10,7 @@ import numpy as np
 from lagwise.arrays import Floats, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import InputError, number_between, one_of
+from lagwise.kernels.pooling import trimmed_means
 from lagwise.models.contract import Model, Replay, with_parts
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts
@@ -17,22 +18,14 @@ from lagwise.models.fit import Fit
 from lagwise.models.wrapper import require_model
 
 
-def pooled(values: Floats, weights: Floats, trim: float = 0.0) -> Floats:
-    """Average over the first axis, leaving out what is not finite. `weights` broadcasts against `values`.
+def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float = 0.0) -> Floats:
+    """Average (members, series, ...) values with (members, series) weights, leaving out what is not finite.
 
     `trim` is the share of the weight to drop from each end: 0 gives the mean, and 0.5 the median.
     """
-    usable = np.isfinite(values)
-    weights = np.where(usable, weights, 0.0)
-    values = np.where(usable, values, 0.0)
-    with np.errstate(invalid="ignore"):
-        weights /= weights.sum(axis=0)
-        if trim:
-            order, trim = np.argsort(values, axis=0), min(trim, 0.5 - 1e-6)
-            values, ranked = np.take_along_axis(values, order, 0), np.take_along_axis(weights, order, 0)
-            weights = np.diff(np.clip(np.cumsum(ranked, axis=0), trim, 1 - trim), axis=0, prepend=trim)
-            weights /= weights.sum(axis=0)
-    return sum((weight * value for weight, value in zip(weights, values)), np.zeros(values.shape[1:]))
+    stacked = np.ascontiguousarray(values)
+    means = trimmed_means(stacked.reshape(*weights.shape, -1), np.ascontiguousarray(weights), min(trim, 0.5 - 1e-7))
+    return means.reshape(stacked.shape[1:])
 
 
 @dataclass
@@ -44,15 +37,14 @@ class Blend(Distribution):
     trim: float
 
     def __post_init__(self) -> None:
-        self.point = pooled(np.array([member.point for member in self.members]), self.weights[:, :, None], self.trim)
+        self.point = pooled([member.point for member in self.members], self.weights, self.trim)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
-        each = np.array([member.quantiles(probabilities) for member in self.members])
-        return pooled(each, self.weights[:, None, :, None], self.trim)
+        each = [member.quantiles(probabilities).transpose(1, 0, 2) for member in self.members]
+        return pooled(each, self.weights, self.trim).transpose(1, 0, 2)
 
     def sample(self, paths: int, seed: int) -> Floats:
-        each = np.array([member.sample(paths, seed) for member in self.members])
-        return pooled(each, self.weights[:, :, None, None], self.trim)
+        return pooled([member.sample(paths, seed) for member in self.members], self.weights, self.trim)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +94,7 @@ class Ensemble(Model):
             wanted[part.failed] = 0.0
             parts.append(part)
             notes = join_notes(notes, said)
-        return tuple(parts), weights / np.maximum(weights.sum(axis=0), 1e-300), notes
+        return tuple(parts), weights / np.maximum(weights.cumsum(axis=0)[-1], 1e-300), notes
 
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """The members in use and their weights are kept."""
@@ -112,18 +104,22 @@ class Ensemble(Model):
             parts.append(member.reestimate(part.take(used), inner.take(used)).spread(used, len(batch)))
         return with_parts(previous, tuple(parts))
 
-    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        weights, batch = self.weights_of(estimates), self.inner_batch(estimates, batch)
+    def _working(self, estimates: Estimates, batch: Batch) -> tuple[list[tuple[Model, Estimates]], Floats]:
+        """The members in use with their estimates, and their weights."""
+        weights = self.weights_of(estimates)
         used = np.flatnonzero(weights.any(axis=1))
-        return Blend(
-            [self.members[i].predict(estimates.parts[i], batch, future) for i in used], weights[used], self.trim
-        )
+        return [(self.members[i], self.members[i].still_valid(estimates.parts[i], batch)) for i in used], weights[used]
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+        batch = self.inner_batch(estimates, batch)
+        members, weights = self._working(estimates, batch)
+        return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trim)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        weights, inner = self.weights_of(estimates), self.inner_batch(estimates, batch)
-        used = np.flatnonzero(weights.any(axis=1))
-        each = np.array([self.members[i].replay(estimates.parts[i], inner).fitted for i in used])
-        fitted = pooled(each, np.repeat(weights[used], batch.lengths, axis=1), self.trim)
+        inner = self.inner_batch(estimates, batch)
+        members, weights = self._working(estimates, inner)
+        each = [member.replay(part, inner).fitted for member, part in members]
+        fitted = pooled(each, np.repeat(weights, batch.lengths, axis=1), self.trim)
         return Replay(fitted, batch.values - fitted)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
@@ -179,7 +175,11 @@ class EnsembleFit(Fit):
     def _weighted(self) -> list[tuple[Fit, float]]:
         batch = self.model.inner_batch(self.estimates, self.batch)
         entries = zip(self.model.members, self.estimates.parts, self.row.tolist())
-        return [(member.view(part, batch, self.index), weight) for member, part, weight in entries if weight]
+        return [
+            (member.view(part, batch, self.index), weight)
+            for member, part, weight in entries
+            if weight and not member.still_valid(part, batch).failed[self.index]
+        ]
 
     @property
     def fits(self) -> list[Fit]:

@@ -134,6 +134,11 @@ class Model(ABC):
         lost = np.flatnonzero(estimates.failed)
         return overwritten(estimates, lost, self.estimate(batch.take(lost))) if len(lost) else estimates
 
+    def still_valid(self, estimates: Estimates, batch: Batch) -> Estimates:
+        """Fail the series whose later values this model cannot take, such as a zero under a log."""
+        refusals = self.screen(replace(batch, seasons=np.maximum(estimates.seasons, 1)))[2]
+        return estimates.failing({i: reason for i, reason in refusals.items() if not estimates.failed[i]})
+
     @staticmethod
     def prepared(batch: Batch, estimates: Estimates) -> Batch:
         """Fitted series as the methods that start with an underscore see them."""

@@ -40,6 +40,11 @@ class Distribution(ABC):
     def sample(self, paths: int, seed: int) -> Floats:
         """(series, paths, horizon)"""
 
+    def spread(self) -> Floats:
+        """Half the width of the central 68%: the standard deviation, if the distribution is normal."""
+        lower, upper = self.quantiles([NormalDist().cdf(-1), NormalDist().cdf(1)])
+        return (upper - lower) / 2
+
 
 @dataclass
 class Bell(Distribution):

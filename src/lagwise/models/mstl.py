@@ -48,7 +48,8 @@ class MSTL(Wrapper):
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         cycles = estimates.parameters.matrix()
         parts = self.seasonal_parts(cycles, batch)
-        inner = self.model.predict(estimates.parts[0], _adjusted(batch, parts), future)
+        adjusted = _adjusted(batch, parts)
+        inner = self.model.predict(self.model.still_valid(estimates.parts[0], adjusted), adjusted, future)
         seasons = np.zeros_like(inner.point)
         for part, cycle in zip(parts, np.rint(cycles).T):
             length = np.clip(cycle, 1, batch.lengths).astype(np.int64)[:, None]
@@ -57,7 +58,8 @@ class MSTL(Wrapper):
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         parts = self.seasonal_parts(estimates.parameters.matrix(), batch)
-        fitted, innovations = self.model.replay(estimates.parts[0], _adjusted(batch, parts))
+        adjusted = _adjusted(batch, parts)
+        fitted, innovations = self.model.replay(self.model.still_valid(estimates.parts[0], adjusted), adjusted)
         return Replay(fitted + parts.sum(axis=0), innovations)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "MSTLFit":

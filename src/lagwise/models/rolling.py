@@ -70,7 +70,7 @@ def rolling_forecasts(
                 source = np.arange(len(batch))
                 source[fresh] = len(batch) + np.arange(len(fresh))
                 kept = Estimates.concat([kept, model.estimate(past.take(np.searchsorted(series, fresh)))]).take(source)
-            estimates = kept.take(series).failing(model.screen(past)[2])
+            estimates = model.still_valid(kept.take(series), past)
         future = known_future(batch, series, cuts[series], horizon)
         yield Window(number, series, past, estimates, model.predict(estimates, past, future))
 

@@ -13,8 +13,6 @@ from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.wrapper import Wrapper, WrapperFit
 from lagwise.stats.transforms import box_cox, guerrero_lambdas, inverse_box_cox
 
-_ONE_DEVIATION = (0.15865525393145707, 0.8413447460685429)
-
 
 @dataclass(frozen=True, repr=False)
 class BoxCox(Wrapper):
@@ -55,8 +53,7 @@ class BoxCox(Wrapper):
         inner, lams = super()._predict(estimates, batch, future), estimates.parameters.matrix()
         point = inverse_box_cox(inner.point, lams)
         if self.bias_adjust:  # to second order, as in Hyndman and Athanasopoulos, section 5.6
-            lower, upper = inner.quantiles(_ONE_DEVIATION)
-            point = point * (1 + (1 - lams) / 8 * ((upper - lower) / np.maximum(1 + lams * inner.point, 1e-8)) ** 2)
+            point = point * (1 + (1 - lams) / 2 * (inner.spread() / np.maximum(1 + lams * inner.point, 1e-8)) ** 2)
         return Mapped(point, inner, lambda values: inverse_box_cox(values, lams))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:

@@ -15,14 +15,10 @@ from lagwise.models.auto import learnt
 from lagwise.models.combination import Blend, pooled
 from lagwise.models.distributions import Distribution, normal_quantiles, shocks
 
-_ONE_DEVIATION = (0.15865525393145707, 0.8413447460685429)
 
-
-def spread_and_disagreement(blend: Blend) -> tuple[Floats, Floats]:
-    weights = blend.weights[:, :, None]
-    halves = [np.diff(member.quantiles(_ONE_DEVIATION), axis=0)[0] / 2 for member in blend.members]
-    apart = np.abs(np.array([member.point for member in blend.members]) - blend.point)
-    return pooled(np.array(halves), weights, blend.trim), pooled(apart, weights, blend.trim)
+def spread_and_disagreement(points: Floats, deviations: Floats, weights: Floats, trim: float) -> tuple[Floats, Floats]:
+    """From the members' (members, series, ...) arrays."""
+    return pooled(deviations, weights, trim), pooled(np.abs(points - pooled(points, weights, trim)), weights, trim)
 
 
 def width_terms(features: Floats, seasons: Floats, horizon: int) -> list[Floats]:
@@ -48,16 +44,22 @@ class Widened(Distribution):
     features: Floats
     seasons: Floats
     never_negative: Bools
+    own_widening: Floats  # from the series' own backtest; NaN to use the learnt one
 
     def __post_init__(self) -> None:
         self._floor = np.where(self.never_negative, 0.0, -np.inf)[:, None]
         self.point = np.maximum(self.blend.point, self._floor)
 
+    def sources(self) -> tuple[Floats, Floats]:
+        points, deviations = zip(*((member.point, member.spread()) for member in self.blend.members))
+        return spread_and_disagreement(np.array(points), np.array(deviations), self.blend.weights, self.blend.trim)
+
     @cached_property
     def _scale(self) -> Floats:
-        spread, disagreement = spread_and_disagreement(self.blend)
+        spread, disagreement = self.sources()
         terms = width_terms(self.features, self.seasons, self.point.shape[1])
         widening = np.exp(sum(constant * term for constant, term in zip(learnt.WIDTH, terms)))
+        widening = np.where(np.isnan(self.own_widening)[:, None], widening, self.own_widening[:, None])
         return widening * (spread + learnt.DISAGREEMENT * disagreement)
 
     def _values(self, scores: Floats) -> Floats:
@@ -70,8 +72,7 @@ class Widened(Distribution):
     def sample(self, paths: int, seed: int) -> Floats:
         """The first member's paths tie the steps together, and an error in the model itself is common to them all."""
         first = self.blend.members[0]
-        deviation = np.diff(first.quantiles(_ONE_DEVIATION), axis=0)[0] / 2
-        own = (first.sample(paths, seed) - first.point[:, None]) / np.maximum(deviation, 1e-300)[:, None]
+        own = (first.sample(paths, seed) - first.point[:, None]) / np.maximum(first.spread(), 1e-300)[:, None]
         common = shocks(paths, self.point.shape[1] + 1, seed)[:, -1:]
         scores = np.sqrt(1 - learnt.COMMON) * own + np.sqrt(learnt.COMMON) * common
         return self._values(scores.transpose(1, 0, 2)).transpose(1, 0, 2)

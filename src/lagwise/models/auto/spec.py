@@ -12,14 +12,12 @@ from lagwise.kernels.spikes import without_spikes
 from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
-from lagwise.models.auto.weights import backtest_weights, eligible, features_of, kinds_of, learnt_weights
+from lagwise.models.auto.weights import TRIM, backtest_weights, eligible, features_of, kinds_of, learnt_weights
 from lagwise.models.combination import Blend, Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
-
-TRIM = 0.25
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,10 +55,10 @@ class Auto(Ensemble):
     def needs_season(self) -> bool:
         return True
 
-    def layout(self, estimates: Estimates) -> tuple[Ints, Floats]:
-        """After the weights, a series' parameters hold its kind and its features."""
+    def layout(self, estimates: Estimates) -> tuple[Ints, Floats, Floats]:
+        """After the weights, a series' parameters hold its kind, any widening of its own, and its features."""
         rest = estimates.parameters.matrix()[:, len(self.pool) :]
-        return rest[:, 0].astype(np.int64), rest[:, 1:]
+        return rest[:, 0].astype(np.int64), rest[:, 1], rest[:, 2:]
 
     def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
         return self._tamed(replace(batch, seasons=estimates.seasons), self.layout(estimates)[0])
@@ -76,20 +74,21 @@ class Auto(Ensemble):
         kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles)
         tamed = self._tamed(batch, kinds)
         features = features_of(tamed, measure_traits(tamed.values, tamed.offsets, tamed.seasons))
-        parts, weights, notes = self._fit_members(tamed, self._weights(tamed, kinds, cycles, features))
+        weights, widening = self._weights(tamed, kinds, cycles, features)
+        parts, weights, notes = self._fit_members(tamed, weights)
         notes = join_notes(notes, _spike_notes(batch, tamed))
-        rows = np.column_stack([weights.T, kinds, features])
+        rows = np.column_stack([weights.T, kinds, widening, features])
         return Estimates.of(rows, self._labels(weights > 0), notes, ~weights.any(axis=0), parts)
 
-    def _weights(self, batch: Batch, kinds: Ints, cycles: Floats, features: Floats) -> Floats:
+    def _weights(self, batch: Batch, kinds: Ints, cycles: Floats, features: Floats) -> tuple[Floats, Floats]:
         suited = eligible(self.pool, batch, kinds, cycles)
-        weights, ordinary = suited.astype(np.float64), kinds == Kind.ORDINARY
+        weights, widening, ordinary = suited.astype(np.float64), np.full(len(batch), np.nan), kinds == Kind.ORDINARY
         learnt = learnt_weights(features[ordinary])
         weights[: len(learnt), ordinary] *= learnt
         if len(tested := np.flatnonzero((kinds == Kind.LONG_SEASON) | (kinds == Kind.WITH_REGRESSORS))):
-            weights[:, tested] = backtest_weights(self.pool, batch.take(tested), suited[:, tested])
+            weights[:, tested], widening[tested] = backtest_weights(self.pool, batch.take(tested), suited[:, tested])
             weights[0, tested] = np.maximum(weights[0, tested], 1e-3)  # it shapes the sample paths
-        return weights
+        return weights, widening
 
     def _labels(self, used: Bools) -> Texts:
         def label(code: int) -> str:
@@ -98,7 +97,7 @@ class Auto(Ensemble):
         return texts_by_code((used << np.arange(len(used))[:, None]).sum(axis=0), label)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        kinds, features = self.layout(estimates)
+        kinds, widening, features = self.layout(estimates)
         sporadic = kinds == Kind.INTERMITTENT
         if sporadic.any() and not sporadic.all():
             groups = np.flatnonzero(sporadic), np.flatnonzero(~sporadic)
@@ -109,7 +108,7 @@ class Auto(Ensemble):
             return blend
         assert isinstance(blend, Blend)
         never_negative = (batch.reduce(np.fmin) >= 0) & (not self.allow_negative)
-        return Widened(blend, features, batch.seasons.astype(np.float64), never_negative)
+        return Widened(blend, features, batch.seasons.astype(np.float64), never_negative, widening)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         floor = np.where((batch.reduce(np.fmin) >= 0) & (not self.allow_negative), 0.0, -np.inf)

@@ -8,10 +8,14 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
 from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZERO_PATTERN, ZEROS
 from lagwise.models.auto import learnt
+from lagwise.models.auto.limits import spread_and_disagreement
 from lagwise.models.auto.members import Kind, Member
-from lagwise.models.rolling import origins, rolling_errors
+from lagwise.models.combination import pooled
+from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.models.select import comparable_scores
 
+TRIM = 0.25
+_MEAN_SIZE = 0.8  # of a standard normal error
 FEWEST_VALUES = 7
 LONGEST_ORDINARY_SEASON = 13
 INTERMITTENT_ZEROS = 0.24  # a mean interval of 1.32 between demands (Syntetos, Boylan and Croston 2005)
@@ -32,7 +36,7 @@ def kinds_of(batch: Batch, traits: Floats, cycles: Floats) -> Ints:
 def eligible(members: Sequence[Member], batch: Batch, kinds: Ints, cycles: Floats) -> Bools:
     """(members, series)"""
     positive, observed = batch.reduce(np.fmin) > 0, batch.observed
-    whole_seasons = np.where(batch.seasons > 1, (observed - 2) // batch.seasons, 0)
+    whole_seasons = np.where(batch.seasons > 1, np.maximum(observed - 2, 0) // batch.seasons, 0)
     suited = np.array([[kind in member.kinds for kind in Kind] for member in members])[:, kinds]
     for row, member in zip(suited, members):
         row &= (positive | (not member.positive)) & (whole_seasons >= member.cycles)
@@ -62,18 +66,40 @@ def learnt_weights(features: Floats) -> Floats:
     return np.exp(sum(np.outer(row, column) for row, column in zip(learnt.WEIGHTS, features.T)))
 
 
-def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools) -> Floats:
-    """By each member's errors over the series' own last stretches; equal where there is too little history."""
-    weights = suited.astype(np.float64)
-    horizons = np.where(np.abs(batch.seasons - 52) <= 1, 13, np.clip(2 * batch.seasons, 6, 200))
+def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools) -> tuple[Floats, Floats]:
+    """Weights by each member's errors over the series' last stretches, and the widening that their blend then needed.
+
+    With too little history for that, the weights are equal and the widening is NaN.
+    """
+    weights, widening = suited.astype(np.float64), np.full(len(batch), np.nan)
+    horizons = np.where(
+        (batch.seasons == 12) | (np.abs(batch.seasons - 52) <= 1), 12, np.clip(2 * batch.seasons, 6, 200)
+    )
     for horizon in np.unique(horizons).tolist():
         series = np.flatnonzero(horizons == horizon)
         part, used = batch.take(series), np.flatnonzero(suited[:, series].any(axis=1))
         cuts = origins(part, horizon, BACKTEST_WINDOWS, horizon)
         cuts[3 * cuts < 2 * part.lengths] = 0  # errors from much less history mislead
-        errors = [rolling_errors(members[i].model, part, cuts * suited[i, series], horizon, False) for i in used]
-        scores = comparable_scores(np.array(errors)) / np.maximum(part.reduce(np.fmax, np.abs(part.values)), 1e-300)
+        errors, deviations = np.full((2, len(used), len(part), len(cuts), horizon), np.nan)
+        actual, unit = actuals(part, cuts, horizon), np.maximum(part.reduce(np.fmax, np.abs(part.values)), 1e-300)
+        for place, i in enumerate(used):
+            for number, some, _, _, forecast in rolling_forecasts(
+                members[i].model, part, cuts * suited[i, series], horizon, refit=False
+            ):
+                errors[place, some, number] = actual[number, some] - forecast.point
+                deviations[place, some, number] = forecast.spread()
+        scores = comparable_scores(errors.transpose(0, 2, 1, 3)) / unit + 1e-12
         tested = np.isfinite(scores).any(axis=0)
-        scores = scores[:, tested] + 1e-12
-        weights[np.ix_(used, series[tested])] *= (scores.min(axis=0) / scores) ** BACKTEST_POWER
-    return np.where(weights > 0.02, weights, 0.0)
+        earned = (scores[:, tested].min(axis=0) / scores[:, tested]) ** BACKTEST_POWER
+        weights[np.ix_(used, series[tested])] = earned = np.where(earned > 0.02, earned, 0.0)
+        if tested.any():
+            widening[series[tested]] = _widening(errors[:, tested], deviations[:, tested], earned)
+    return weights, widening
+
+
+def _widening(errors: Floats, deviations: Floats, weights: Floats) -> Floats:
+    """The blend's errors beside its spread; drawn towards one, since a few windows say only so much."""
+    spread, disagreement = spread_and_disagreement(errors, deviations, weights, TRIM)
+    ratios = np.abs(pooled(errors, weights, TRIM)) / np.maximum(spread + learnt.DISAGREEMENT * disagreement, 1e-300)
+    typical = np.nanmean(np.minimum(ratios, 20).reshape(len(ratios), -1), axis=1) / _MEAN_SIZE
+    return np.clip(typical, 0.3, 5) ** 0.7
