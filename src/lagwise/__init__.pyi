@@ -83,6 +83,8 @@ from .stats.transforms import guerrero as guerrero
 from .stats.transforms import inverse_box_cox as inverse_box_cox
 from .stats.transforms import inverse_difference as inverse_difference
 from .workflow.backtesting import backtest as backtest
+from .workflow.diagnose.result import Diagnosis as Diagnosis
+from .workflow.diagnose.walk import diagnose as diagnose
 from .workflow.features import components as components
 from .workflow.features import features as features
 from .workflow.fits import Fits as Fits

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from lagwise.cli.backtest import backtest
+from lagwise.cli.diagnose import diagnose
 from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
@@ -22,7 +23,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, backtest, models):
+for command in (forecast, backtest, diagnose, models):
     app.command(command)
 
 

@@ -74,14 +74,14 @@ class Auto(Ensemble):
         kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles)
         tamed = self._tamed(batch, kinds)
         features = features_of(tamed, measure_traits(tamed.values, tamed.offsets, tamed.seasons))
-        weights, widening = self._weights(tamed, kinds, cycles, features)
+        weights, widening = self._weights(tamed, kinds, features)
         parts, weights, notes = self._fit_members(tamed, weights)
         notes = join_notes(notes, _spike_notes(batch, tamed))
         rows = np.column_stack([weights.T, kinds, widening, features])
         return Estimates.of(rows, self._labels(weights > 0), notes, ~weights.any(axis=0), parts)
 
-    def _weights(self, batch: Batch, kinds: Ints, cycles: Floats, features: Floats) -> tuple[Floats, Floats]:
-        suited = eligible(self.pool, batch, kinds, cycles)
+    def _weights(self, batch: Batch, kinds: Ints, features: Floats) -> tuple[Floats, Floats]:
+        suited = eligible(self.pool, batch, kinds)
         weights, widening, ordinary = suited.astype(np.float64), np.full(len(batch), np.nan), kinds == Kind.ORDINARY
         learnt = learnt_weights(features[ordinary])
         weights[: len(learnt), ordinary] *= learnt

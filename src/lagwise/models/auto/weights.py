@@ -33,7 +33,7 @@ def kinds_of(batch: Batch, traits: Floats, cycles: Floats) -> Ints:
     return np.full(len(batch), int(Kind.WITH_REGRESSORS)) if batch.regressor_names else kinds
 
 
-def eligible(members: Sequence[Member], batch: Batch, kinds: Ints, cycles: Floats) -> Bools:
+def eligible(members: Sequence[Member], batch: Batch, kinds: Ints) -> Bools:
     """(members, series)"""
     positive, observed = batch.reduce(np.fmin) > 0, batch.observed
     whole_seasons = np.where(batch.seasons > 1, np.maximum(observed - 2, 0) // batch.seasons, 0)
@@ -41,8 +41,6 @@ def eligible(members: Sequence[Member], batch: Batch, kinds: Ints, cycles: Float
     for row, member in zip(suited, members):
         row &= (positive | (not member.positive)) & (whole_seasons >= member.cycles)
         row &= (observed >= 3) | (member.name != "Theta")
-        if member.model.takes_regressors and member.name == "MSTL" and batch.regressor_names:
-            row |= (cycles[:, 1] > 1) & (positive | (not member.positive))
     return suited
 
 
