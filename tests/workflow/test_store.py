@@ -144,7 +144,7 @@ def test_truncated_foreign_and_newer_stores_are_refused_and_left_alone(saved, mo
         lw.load(saved.with_name("absent.lagwise"))
 
 
-def test_a_flipped_bit_anywhere_is_refused(saved):
+def test_a_flipped_bit_anywhere_is_refused(saved, capfd):
     whole, rng = saved.read_bytes(), np.random.default_rng(0)
     for place in rng.integers(len(whole), size=300):
         damaged = bytearray(whole)
@@ -152,6 +152,7 @@ def test_a_flipped_bit_anywhere_is_refused(saved):
         saved.write_bytes(damaged)
         with pytest.raises(lw.InputError, match=re.escape(saved.name)):
             lw.load(saved)
+    assert not capfd.readouterr().err
 
 
 def test_a_model_that_is_not_registered_is_not_saved(path):
@@ -185,6 +186,13 @@ def test_the_same_holds_for_a_single_fit(path):
         second.save(path)
     lw.update(path, [5.0])
     assert lw.load(path).y.tolist() == [1, 2, 3, 5]
+
+
+def test_a_single_fit_takes_rows_under_any_names(path):
+    y = pd.Series(SERIES["a"], pd.date_range("2020-01-01", periods=66, name="day"), name="sales")
+    lw.Naive().fit(y[:60]).save(path)
+    lw.update(path, y[60:].reset_index())
+    assert_same_fit(lw.load(path), lw.Naive().fit(y[:60]).update(y[60:]))
 
 
 def test_threads_that_update_at_once_lose_nothing(saved):

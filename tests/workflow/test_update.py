@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 from store_support import SERIES, assert_same_forecasts, month, need_extras, part, rows
-from support import seasonal_series
+from support import airline, seasonal_series
 
 import lagwise as lw
 from lagwise.workflow import anomalies
@@ -173,6 +173,16 @@ def test_a_spike_is_flagged_against_the_forecast_before_it(fits):
     assert_allclose(table["expected"], [*(fits["a"].update(A[60:n]).forecast(1).point[0] for n in (60, 61)), np.nan])
     with pytest.raises(lw.InputError, match="update"):
         fits.anomalies  # noqa: B018
+
+
+def test_auto_flags_a_spike_and_is_not_moved_by_it_but_follows_a_shift():
+    y, fits = airline(), lw.fit(rows({"a": airline()[:132]}), lw.Auto())
+    calm, spiked, shifted = (
+        fits.update(rows({"a": new}, 132)) for new in (y[132:133], 3 * y[132:133], 1.5 * y[132:138])
+    )
+    assert (calm.anomalies["anomaly"][0], spiked.anomalies["anomaly"][0]) == (False, True)
+    assert_allclose(spiked.forecast(6)["forecast"], calm.forecast(6)["forecast"], rtol=0.1)
+    assert_allclose(shifted.forecast(3)["forecast"], 1.5 * y[138:141], rtol=0.12)
 
 
 def test_about_one_ordinary_value_in_a_hundred_is_flagged():

@@ -45,7 +45,7 @@ class Wrapper(Model):
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """A transform of the values is kept. What adds regressors or learns from errors has to start again."""
         inner = self.inner_batch(previous, batch)
-        if inner.values is batch.values or inner.regressors is not batch.regressors:
+        if inner.values is batch.values or inner.regressors is not batch.regressors or len(previous.parts) > 1:
             return self._estimate(batch)
         seasons = previous.parts[0].seasons
         return with_parts(previous, (self.model.reestimate(previous.parts[0], replace(inner, seasons=seasons)),))

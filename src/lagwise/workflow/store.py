@@ -10,6 +10,7 @@ import polars as pl
 from lagwise.arrays import Ints, Texts
 from lagwise.data.batch import Batch
 from lagwise.data.calendar import Calendar
+from lagwise.data.layout import VALUE
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import Ragged, offsets_of
@@ -88,7 +89,7 @@ def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -
     batch, names = fit.batch, list(getattr(fit, "names", ()))
     ids = pl.DataFrame({"series": names} if names else {})
     single = {"index": int(fit.index) if isinstance(fit, Fit) else None, "timed": batch.calendar is not None}
-    panel = Panel(ids, batch, texts(len(batch)), "ds", "y", "")
+    panel = Panel(ids, batch, texts(len(batch)), "ds", VALUE, "")  # an update may then name its columns freely
     checksums = dict(getattr(fit, "checksums", {}))
     save_fits(Fits(fit.model, panel, fit.estimates, batch.lengths, ReadOptions(), single, checksums), path, overwrite)
     fit.checksums = checksums  # type: ignore[union-attr]

@@ -19,6 +19,7 @@ StorePath = str | os.PathLike[str]
 SUFFIX = ".lagwise"
 VERSION = 1
 KEY = "lagwise"  # of the header, in the Parquet metadata
+_HEADER_START = b'{"version": '
 _BEFORE_DIGITS = b'"sha256": "'
 _DIGITS = 64
 _RESTORE = "Restore it from a backup, or fit the series again."
@@ -36,7 +37,7 @@ def resolved(path: StorePath) -> Path:
 
 def is_store(path: StorePath) -> bool:
     """Whether this file holds fits, or is named as if it did."""
-    return Path(path).suffix.lower() == SUFFIX or bool(_header_of(resolved(path)))
+    return Path(path).suffix.lower() == SUFFIX or bool(_header_at(resolved(path)))
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def write_store(path: StorePath, frame: pl.DataFrame, header: dict[str, Any], ex
     before, after = _around_checksum(data)
     checksum = _checksum(before, after)
     with locked(path):
-        present = _header_of(resolved(path)).get("sha256") if expected else None
+        present = _header_at(resolved(path)).get("sha256") if expected else None
         if present not in (None, expected, checksum):
             raise StoreChangedError(
                 f"{path} has changed since these fits were loaded or saved, and saving would lose that change. "
@@ -86,10 +87,10 @@ def read_store(path: StorePath) -> tuple[pl.DataFrame, dict[str, Any]]:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check the name, or make it with lagwise fit."
         ) from None
-    header = _header_of(data)
-    if not header and b"PAR1".startswith(data[:4]) and (len(data) < 12 or not data.endswith(b"PAR1")):
+    if b"PAR1".startswith(data[:4]) and (len(data) < 12 or not data.endswith(b"PAR1")):
         raise InputError(f"{path} is truncated: it stops short after {len(data):,} bytes. {_RESTORE}")
-    if not header:
+    header = _header_in(data) if data.startswith(b"PAR1") else {}
+    if "sha256" not in header:
         raise InputError(
             f"{path} is not a lagwise store, or is damaged. Give a file that lagwise fit or save() has written."
         )
@@ -103,20 +104,25 @@ def read_store(path: StorePath) -> tuple[pl.DataFrame, dict[str, Any]]:
     return pl.read_parquet(data), header
 
 
-def _header_of(source: Path | bytes) -> dict[str, Any]:
-    """Empty if there is none."""
-    if isinstance(source, Path):
-        if not (os.path.isfile(source) and os.access(source, os.R_OK)):
-            return {}
-        with source.open("rb") as file:  # polars would take brackets in the name for a pattern
-            return _parsed_header(file)
-    return _parsed_header(source)
-
-
-def _parsed_header(source: Any) -> dict[str, Any]:
+def _header_at(path: Path) -> dict[str, Any]:
+    """Empty if there is none. A Parquet file ends with its footer, the footer's size, and PAR1."""
     try:
-        return dict(json.loads(pl.read_parquet_metadata(source)[KEY]))
-    except (KeyError, TypeError, ValueError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        if not path.is_file():  # reading would use up a pipe
+            return {}
+        with path.open("rb") as file:
+            file.seek(-8, os.SEEK_END)
+            size, ending = int.from_bytes(file.read(4), "little"), file.read()
+            file.seek(-8 - size, os.SEEK_END)
+            return _header_in(file.read()) if ending == b"PAR1" else {}
+    except OSError:
+        return {}
+
+
+def _header_in(data: bytes) -> dict[str, Any]:
+    """Found without decoding the footer, since polars panics on a damaged one."""
+    try:
+        return json.JSONDecoder().raw_decode(data[data.rindex(_HEADER_START) :].decode("latin-1"))[0]
+    except (ValueError, RecursionError):
         return {}
 
 
