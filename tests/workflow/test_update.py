@@ -130,6 +130,20 @@ def test_a_zero_under_a_log_stops_that_series_alone_until_it_is_revised():
 def test_a_member_that_cannot_take_a_value_is_left_out():
     fits = lw.fit(part(0, 60), lw.Combination([lw.Log(lw.Naive()), lw.Mean()])).update(rows({"a": [0]}, 60))
     assert (list(fits["a"].members), len(fits["b"].members)) == (["Mean"], 2)
+    assert fits.changes.fitted == 0
+
+
+def test_a_selected_model_that_cannot_take_a_value_gives_way_to_another():
+    fits = lw.fit(rows({"a": np.arange(1, 67)}), lw.Select([lw.Log(lw.Naive()), lw.Mean()]))
+    assert (fits["a"].name, fits.update(rows({"a": [0]}, 66))["a"].name) == ("Naive on logs", "Mean")
+
+
+def test_auto_goes_through_zeros_alike_in_one_step_or_many():
+    fits = stepwise = lw.fit(part(0, 60), lw.Auto())
+    for step, value in enumerate(values := [0, 0, 0, 5]):
+        stepwise = stepwise.update(rows({"a": [value]}, 60 + step))
+    assert_same_forecasts(fits.update(rows({"a": values}, 60)), stepwise)
+    assert stepwise.refit().forecast(3)["forecast"].is_finite().all()
 
 
 def test_a_chosen_form_that_breaks_on_zeros_is_chosen_again():

@@ -97,7 +97,7 @@ def unsuited(model: Model, estimates: Estimates, batch: Batch) -> Bools:
 
 
 def refused(model: Model, estimates: Estimates, batch: Batch) -> Bools:
-    """The fitted series that the model, or one in use inside it, would refuse."""
+    """The fitted series that the model would refuse, or the one that it wraps, or every member in use."""
     flags, fitted = np.zeros(len(batch), np.bool_), np.flatnonzero(~estimates.failed)
     if not len(fitted):
         return flags
@@ -107,8 +107,10 @@ def refused(model: Model, estimates: Estimates, batch: Batch) -> Bools:
         series = fitted[kept]
         estimates = estimates.take(series)
         inner = taken.with_values(model.inner_batch(estimates, taken).values)
+        flags[series] = True
         for member, part in zip(model.members if isinstance(model, Ensemble) else [model.model], estimates.parts):
-            flags[series] |= refused(member, part, inner)
+            if flags[series].any():
+                flags[series] &= part.failed | refused(member, part, inner)
     return flags
 
 
