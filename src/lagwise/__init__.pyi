@@ -24,6 +24,7 @@ from .models.fuzzy.rules import SongChissom as SongChissom
 from .models.fuzzy.rules import Yu as Yu
 from .models.garch import GARCH as GARCH
 from .models.harmonic import HarmonicARIMA as HarmonicARIMA
+from .models.intermittent import IMAPA as IMAPA
 from .models.intermittent import SBA as SBA
 from .models.intermittent import TSB as TSB
 from .models.intermittent import Croston as Croston

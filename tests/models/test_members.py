@@ -114,3 +114,11 @@ def test_a_member_that_fails_is_left_out_and_named():
     fit = lw.Combination([lw.Log(lw.Naive()), lw.Mean()]).fit(y)
     assert "Left out Log(model=Naive())" in fit.note
     assert_allclose(fit.forecast(2).point, y.mean())
+
+
+def test_imapa_is_the_mean_of_smoothed_buckets():
+    y = np.tile([0, 0, 5, 0, 0, 2], 20) * np.linspace(1, 2, 120)
+    buckets = [y.reshape(-1, size).mean(axis=1) for size in (1, 2, 3)]
+    peers = [SimpleExpSmoothing(z, initialization_method="known", initial_level=z[0]) for z in buckets]
+    expected = np.mean([peer.fit(0.2, optimized=False).forecast(1) for peer in peers])
+    assert lw.IMAPA().fit(y).forecast(1).point[0] == pytest.approx(expected, rel=1e-4)

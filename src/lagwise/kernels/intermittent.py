@@ -37,3 +37,26 @@ def run_intermittent(
                 chance = 1.0 / interval
         last[0, i], last[1, i], last[2, i] = size, chance, (variation + 0.3) / max(demands, 1)  # 0.3: one prior demand
     return last, fitted
+
+
+@kernel
+def run_aggregated(values: Floats, offsets: Ints, rate: float, levels: Ints) -> Floats:
+    """After each slot, the mean of simple smoothing on buckets of 1 to levels[i] periods that end there.
+
+    Each smoother starts as a plain average. A bucket's gaps are left out of its mean.
+    """
+    rates = np.zeros(len(values))
+    for i in range(len(levels)):
+        y = values[offsets[i] : offsets[i + 1]]
+        smoothed = np.zeros(len(y))
+        for size in range(1, levels[i] + 1):
+            for t in range(len(y)):
+                total, count = 0.0, 0
+                for earlier in range(max(t - size + 1, 0), t + 1):
+                    if y[earlier] == y[earlier]:
+                        total, count = total + y[earlier], count + 1
+                smoothed[t] = smoothed[t - size] if t >= size else 0.0
+                if count:
+                    smoothed[t] += max(rate, 1 / max((t + 1) // size, 1)) * (total / count - smoothed[t])
+                rates[offsets[i] + t] += smoothed[t] / levels[i]
+    return rates

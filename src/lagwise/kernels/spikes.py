@@ -1,4 +1,4 @@
-"""Taming lone wild values, while leaving level shifts and recurring peaks alone."""
+"""Taming lone wild values, while following level shifts and leaving recurring peaks alone."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from lagwise.kernels.gaps import interpolate
 from lagwise.kernels.series import all_positive, without_trailing_gaps
 
 WILD = 6.0  # in standard deviations of a change
+SHIFT = 4.0
 LEAST_RATIO = 0.25  # in logs: however smooth a positive series is, a smaller move is not wild
 FEWEST_VALUES = 8
 
@@ -36,7 +37,7 @@ def _surprise(z: Floats, t: int, season: int) -> float:
 
 
 @subroutine
-def _tame(y: Floats, season: int, cautious: bool) -> None:
+def _tame(y: Floats, season: int, cautious: bool, known: int, factors: Floats, additions: Floats) -> None:
     n, z, logs = len(y), np.empty(len(y)), all_positive(y)
     interpolate(y, z)
     for t in range(n if logs else 0):
@@ -50,32 +51,45 @@ def _tame(y: Floats, season: int, cautious: bool) -> None:
     if not (largest or logs):  # the first demand ever is news, not noise
         return
     wild = max(WILD * spread, LEAST_RATIO * logs, (1.5 if logs else 5.0) * largest * cautious)
+    shift = 0.0
     for t in range(n - 1 if cautious else 1, n):
         surprise = _surprise(z, t, season)
-        if abs(surprise) > wild and y[t] == y[t]:
+        if abs(surprise) > min(wild, SHIFT * spread) and y[t] == y[t]:
             expected = z[t - 1] + (z[t - season] - z[t - season - 1] if seasonal and t > season else 0.0)
             if t == n - 1:  # unless it carries on a move that began a step earlier
                 lone = abs(before) < wild / 2
             else:
                 lone = _surprise(z, t + 1, season) / surprise < -0.6 and (t > season or t + season < n)
-            if lone:
+            if lone and abs(surprise) > wild:
                 z[t], surprise = expected + (spread if surprise > 0 else -spread), 0.0
                 y[t] = np.exp(z[t]) if logs else z[t] if y[t] < 0 else max(z[t], 0.0)
+            elif not lone and known <= t < n - 1:
+                shift += z[t] - expected
         before = surprise
+        if shift:
+            factors[t], additions[t] = (np.exp(shift), 0.0) if logs else (1.0, shift)
+            y[t] = (y[t] - additions[t]) / factors[t]
 
 
 @kernel
-def without_spikes(values: Floats, offsets: Ints, seasons: Ints, cautious: Bools) -> Floats:
-    """A copy with each spike drawn in to one deviation from its expected value.
+def without_spikes(values: Floats, offsets: Ints, seasons: Ints, cautious: Bools, known: Ints) -> Floats:
+    """Three rows: the values with each spike drawn in and each new shift taken out; a factor, and an addition.
 
     A spike is a wild jump that the next value takes back, or a wild last value. In a `cautious` series, where jumps
-    may have causes, it is only a last value whose jump dwarfs every earlier one.
+    may have causes, it is only a last value whose jump dwarfs every earlier one. A new shift is a jump that lasts,
+    after the `known` slots that the models were fitted to. Their parameters may be too sluggish to follow it, so
+    the factor and the addition put it back into their forecasts.
     """
-    tamed = values.copy()
+    result = np.zeros((3, len(values)))
+    for t in range(len(values)):
+        result[0, t], result[1, t] = values[t], 1.0
     for i in range(len(seasons)):
-        y, first = tamed[offsets[i] : offsets[i + 1]], 0
-        while first < len(y) and y[first] != y[first]:
-            first += 1
-        if first < len(y) and without_trailing_gaps(y) - first >= FEWEST_VALUES:
-            _tame(y[first : without_trailing_gaps(y)], seasons[i], cautious[i])
-    return tamed
+        start, end = offsets[i], offsets[i + 1]
+        while start < end and values[start] != values[start]:
+            start += 1
+        stop = start + without_trailing_gaps(values[start:end]) if start < end else start
+        if stop - start >= FEWEST_VALUES:
+            _tame(result[0][start:stop], seasons[i], cautious[i], known[i], result[1][start:], result[2][start:])
+            for t in range(stop, end):
+                result[1, t], result[2, t] = result[1, stop - 1], result[2, stop - 1]
+    return result

@@ -7,6 +7,7 @@ from lagwise.kernels.compiler import inner_loop, kernel
 from lagwise.kernels.series import largest
 
 NOISE, STEADINESS, SEASONALITY, ZEROS, ZERO_PATTERN, TRAITS = range(6)
+FEWEST_CASES = 12  # of zeros and of demands, for a pattern to be more than chance
 
 
 @inner_loop
@@ -29,7 +30,7 @@ def _zeros_repeat(y: Floats, lag: int) -> float:
         if y[t] == y[t]:
             zeros, after_zero = zeros + (y[t - lag] == 0), after_zero + (y[t - lag] == 0 and y[t] == 0)
             demands, after_demand = demands + (y[t - lag] > 0), after_demand + (y[t - lag] > 0 and y[t] == 0)
-    return after_zero / zeros - after_demand / demands if zeros and demands > 3 else 0.0
+    return after_zero / zeros - after_demand / demands if min(zeros, demands) >= FEWEST_CASES else 0.0
 
 
 @kernel

@@ -107,11 +107,13 @@ class Ensemble(Model):
     def _working(self, estimates: Estimates, batch: Batch) -> tuple[list[tuple[Model, Estimates]], Floats]:
         """The members in use with their estimates, and their weights."""
         weights = self.weights_of(estimates)
-        used = np.flatnonzero(weights.any(axis=1))
+        used = np.flatnonzero(weights.any(axis=1)).tolist()
         return [(self.members[i], self.members[i].still_valid(estimates.parts[i], batch)) for i in used], weights[used]
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        batch = self.inner_batch(estimates, batch)
+        return self._blend(estimates, self.inner_batch(estimates, batch), future)
+
+    def _blend(self, estimates: Estimates, batch: Batch, future: Future) -> Blend:
         members, weights = self._working(estimates, batch)
         return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trim)
 
@@ -164,7 +166,7 @@ class Combination(Ensemble):
         parts, weights, notes = self._fit_members(batch, np.repeat(given[:, None], len(batch), axis=1))
         names = zip(*(part.labels for part in parts))
         labels = np.array([f"{self.method.capitalize()} of {', '.join(filter(None, each))}" for each in names], object)
-        failed = ~weights.any(axis=0)
+        failed = weights.sum(axis=0) == 0
         return Estimates.of(weights.T, np.where(failed, "", labels), notes, failed, parts)
 
 

@@ -1,18 +1,20 @@
 """Models for demand that is zero in many periods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import number_between
-from lagwise.kernels.intermittent import run_intermittent
+from lagwise.kernels.intermittent import run_aggregated, run_intermittent
 from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Distribution, around, shocks
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+
+LONGEST_BUCKET = 24
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Demand(Distribution):
         chance = np.maximum(chance, 1e-12)
         share = np.maximum(1 - (1 - probabilities) / chance, 0.0)
         sizes = gammaincinv(1 / variation, share) * variation * mean / chance
-        return np.where(whole & (share > 0), np.maximum(np.rint(sizes), 1), sizes)
+        return np.where(whole * share > 0, np.maximum(np.rint(sizes), 1), sizes)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return around(self.point, self._inverse(np.array(probabilities)).T[:, :, None], probabilities)
@@ -70,7 +72,7 @@ class Croston(Model):
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(np.empty((len(batch), 0)), type(self).__name__)
 
-    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Demand:
         size, chance, variation = self._smooth(batch)[0]
         point = np.repeat((self._correction * size * chance)[:, None], future.horizon, axis=1)
         return Demand(point, chance, variation, batch.count(batch.values % 1 > 0) == 0)
@@ -104,6 +106,37 @@ class TSB(Croston):
 
     def _smooth(self, batch: Batch) -> tuple[Floats, Floats]:
         return run_intermittent(batch.values, batch.offsets, float(self.alpha), float(self.beta), False)
+
+
+@dataclass(frozen=True, repr=False)
+class IMAPA(Croston):
+    """Intermittent demand smoothed in buckets of every size up to the mean time between demands, then averaged.
+
+    After Petropoulos and Kourentzes (2015). Its limits take the chance of a demand from TSB.
+    """
+
+    alpha: float = 0.2
+
+    def _smooth(self, batch: Batch) -> tuple[Floats, Floats]:
+        return run_intermittent(batch.values, batch.offsets, float(self.alpha), float(self.alpha) / 2, False)
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        intervals = batch.observed / np.maximum(batch.count(batch.values > 0), 1)
+        return Estimates.of(np.minimum(np.rint(intervals), LONGEST_BUCKET)[:, None], "IMAPA")
+
+    def _rates(self, estimates: Estimates, batch: Batch) -> Floats:
+        return run_aggregated(
+            batch.values, batch.offsets, float(self.alpha), estimates.parameters.values.astype(np.int64)
+        )
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Demand:
+        point = np.repeat(self._rates(estimates, batch)[batch.offsets[1:] - 1, None], future.horizon, axis=1)
+        return replace(super()._predict(estimates, batch, future), point=point)
+
+    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
+        fitted = np.roll(self._rates(estimates, batch), 1)
+        fitted[batch.offsets[:-1]] = np.nan
+        return Replay(fitted, batch.values - fitted)
 
 
 class IntermittentFit(Fit):

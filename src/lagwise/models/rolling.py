@@ -43,7 +43,7 @@ def known_future(batch: Batch, series: Ints, lengths: Ints, horizon: int) -> Fut
     if not batch.regressor_names:
         return Future.blank(len(series), horizon)
     complete = np.isfinite(batch.regressors).all(axis=1)
-    latest = np.maximum.accumulate(np.where(complete, np.arange(len(complete)), 0))
+    latest = np.maximum.accumulate(np.where(complete, np.arange(len(batch.values)), 0))
     return Future(np.nan_to_num(batch.regressors[latest[_rows_after(batch, series, lengths, horizon)[0]]]))
 
 

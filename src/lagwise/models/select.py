@@ -65,7 +65,7 @@ class Select(Ensemble):
             parts, weights, notes = self._fit_members(batch, wanted)
         winners = ranked[np.take_along_axis(weights > 0, ranked, 0).argmax(axis=0), series]
         labels = np.array([part.labels for part in parts])[winners, series]
-        failed, chosen = ~weights.any(axis=0), np.eye(len(self.models))[winners]
+        failed, chosen = weights.sum(axis=0) == 0, np.eye(len(self.models))[winners]
         untested = texts(len(batch))
         untested[np.isinf(scores).all(axis=0) & ~failed] = (
             "Too short for a backtest: this is the first model that fits."

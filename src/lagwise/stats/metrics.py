@@ -35,7 +35,7 @@ def _losses(actual: Floats, columns: Mapping[str, Floats], scales: Floats, unit:
     point = columns["forecast"]
     errors, total = actual - point, np.abs(actual) + np.abs(point)
     sizes = np.abs(errors)
-    losses = {
+    losses: dict[str, Any] = {
         "mae": sizes,
         "rmse": (errors / unit) ** 2,
         "mape": 100 * sizes / np.where(actual == 0, np.nan, np.abs(actual)),

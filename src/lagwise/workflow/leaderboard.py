@@ -159,7 +159,7 @@ class Backtest:
             raise InputError(
                 f"The test needs 3 or more windows or series, but there are {errors.shape[1]}. Add windows."
             )
-        return diebold_mariano(*errors, overlap, power=power)
+        return diebold_mariano(errors[0], errors[1], overlap, power=power)
 
     def plot(self, axes: Any = None, *, series: Any = None) -> Any:
         """One series' forecasts against what happened (by default the largest), and each model's error by step."""
@@ -169,10 +169,10 @@ class Backtest:
 
     def summary(self) -> Text:
         board = self.score_table()
-        look = {"tbl_cols": -1, "tbl_rows": -1, "tbl_width_chars": 200, "float_precision": 3, "fmt_str_lengths": 60}
+        look: dict[str, Any] = {"tbl_cols": -1, "tbl_rows": -1, "tbl_width_chars": 200, "float_precision": 3, "fmt_str_lengths": 60}
         with pl.Config(
             tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_formatting="NOTHING", **look
-        ):  # type: ignore[arg-type]
+        ):
             table = str(board.drop("note"))
         return Text("\n".join([table, "", *dict.fromkeys([*self.notes, *board["note"].drop_nulls()])]))
 

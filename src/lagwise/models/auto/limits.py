@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Floats, Ints
 from lagwise.models.auto import learnt
 from lagwise.models.combination import Blend, pooled
 from lagwise.models.distributions import Distribution, normal_quantiles, shocks
@@ -21,7 +21,7 @@ def spread_and_disagreement(points: Floats, deviations: Floats, weights: Floats,
     return pooled(deviations, weights, trim), pooled(np.abs(points - pooled(points, weights, trim)), weights, trim)
 
 
-def width_terms(features: Floats, seasons: Floats, horizon: int) -> list[Floats]:
+def width_terms(features: Floats, seasons: Ints, horizon: int) -> list[Floats]:
     """What the logarithm of the widening is linear in; each term broadcasts to (series, horizon)."""
     steps = np.arange(1, horizon + 1)
     return [
@@ -42,13 +42,14 @@ def offsets(scores: Floats, scale: Floats, relative: Floats, shape: Sequence[flo
 class Widened(Distribution):
     blend: Blend
     features: Floats
-    seasons: Floats
-    never_negative: Bools
+    seasons: Ints
+    floor: Floats  # 0 or minus infinity; like the factor and the addition, a column
     own_widening: Floats  # from the series' own backtest; NaN to use the learnt one
+    factor: Floats  # with the addition, a shift in level that the members have not seen
+    addition: Floats
 
     def __post_init__(self) -> None:
-        self._floor = np.where(self.never_negative, 0.0, -np.inf)[:, None]
-        self.point = np.maximum(self.blend.point, self._floor)
+        self.point = np.maximum(self.factor * self.blend.point + self.addition, self.floor)
 
     def sources(self) -> tuple[Floats, Floats]:
         points, deviations = zip(*((member.point, member.spread()) for member in self.blend.members))
@@ -60,11 +61,11 @@ class Widened(Distribution):
         terms = width_terms(self.features, self.seasons, self.point.shape[1])
         widening = np.exp(sum(constant * term for constant, term in zip(learnt.WIDTH, terms)))
         widening = np.where(np.isnan(self.own_widening)[:, None], widening, self.own_widening[:, None])
-        return widening * (spread + learnt.DISAGREEMENT * disagreement)
+        return self.factor * widening * (spread + learnt.DISAGREEMENT * disagreement)
 
     def _values(self, scores: Floats) -> Floats:
-        relative = relative_spread(self._scale, self.point) * self.never_negative[:, None]
-        return np.maximum(self.point + offsets(scores, self._scale, relative, learnt.SHAPE), self._floor)
+        relative = relative_spread(self._scale, self.point) * (self.floor == 0)
+        return np.maximum(self.point + offsets(scores, self._scale, relative, learnt.SHAPE), self.floor)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return self._values(normal_quantiles(probabilities)[:, None, None])

@@ -9,7 +9,7 @@ from lagwise.models.auto.yearly_totals import ToCycleMeans
 from lagwise.models.baselines import Naive, SeasonalNaive
 from lagwise.models.contract import Model
 from lagwise.models.harmonic import HarmonicARIMA
-from lagwise.models.intermittent import TSB
+from lagwise.models.intermittent import IMAPA, TSB
 from lagwise.models.mstl import MSTL
 from lagwise.models.smoothing.ces import CES
 from lagwise.models.smoothing.ets import AutoETS
@@ -59,6 +59,6 @@ def members_for(cycles: tuple[float, ...] | None) -> tuple[Member, ...]:
         Member("ARIMA", seasonal_arima, (LONG,), cycles=2),
         Member("ARIMA", AutoARIMA(season=1, average=3), (LONG,)),
         Member("ARIMA", Log(AutoARIMA(d=1, D=1, max_p=1, max_q=1, max_P=0, max_Q=1)), (LONG,), positive=True, cycles=2),
-        Member("TSB", TSB(0.1, 0.1), (INTERMITTENT,)),
+        Member("IMAPA", IMAPA(), (INTERMITTENT,)),
         Member("TSB", TSB(0.2, 0.2), (INTERMITTENT,)),
     )

@@ -2,22 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
+from lagwise.data.ragged import Ragged
 from lagwise.data.wording import counted, listed
 from lagwise.kernels.spikes import without_spikes
 from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
 from lagwise.models.auto.weights import TRIM, backtest_weights, eligible, features_of, kinds_of, learnt_weights
-from lagwise.models.combination import Blend, Ensemble, EnsembleFit
+from lagwise.models.combination import Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
+
+
+class Layout(NamedTuple):
+    """What follows the members' weights in each series' parameters."""
+
+    kinds: Ints
+    known: Ints  # how many slots the members were fitted to
+    widening: Floats  # of the limits, by the series' own backtest; NaN where the learnt one applies
+    features: Floats
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,30 +66,34 @@ class Auto(Ensemble):
     def needs_season(self) -> bool:
         return True
 
-    def layout(self, estimates: Estimates) -> tuple[Ints, Floats, Floats]:
-        """After the weights, a series' parameters hold its kind, any widening of its own, and its features."""
+    def layout(self, estimates: Estimates) -> Layout:
         rest = estimates.parameters.matrix()[:, len(self.pool) :]
-        return rest[:, 0].astype(np.int64), rest[:, 1], rest[:, 2:]
+        return Layout(rest[:, 0].astype(np.int64), rest[:, 1].astype(np.int64), rest[:, 2], rest[:, 3:])
 
     def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
-        return self._tamed(replace(batch, seasons=estimates.seasons), self.layout(estimates)[0])
+        return batch.with_values(self._tamed(replace(batch, seasons=estimates.seasons), *self.layout(estimates)[:2])[0])
 
-    def _tamed(self, batch: Batch, kinds: Ints) -> Batch:
+    def _tamed(self, batch: Batch, kinds: Ints, known: Ints) -> Floats:
         if not self.tame_spikes:
-            return batch
+            return np.array([batch.values, np.ones(len(batch.values)), np.zeros(len(batch.values))])
         cautious = (kinds == Kind.WITH_REGRESSORS) | (kinds == Kind.INTERMITTENT)
-        return batch.with_values(without_spikes(batch.values, batch.offsets, batch.seasons, cautious))
+        return without_spikes(batch.values, batch.offsets, batch.seasons, cautious, known)
 
     def _estimate(self, batch: Batch) -> Estimates:
-        cycles = cycles_of(self, batch)
-        kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles)
-        tamed = self._tamed(batch, kinds)
+        kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles_of(self, batch))
+        tamed = batch.with_values(self._tamed(batch, kinds, batch.lengths)[0])
         features = features_of(tamed, measure_traits(tamed.values, tamed.offsets, tamed.seasons))
         weights, widening = self._weights(tamed, kinds, features)
         parts, weights, notes = self._fit_members(tamed, weights)
+        rows = np.column_stack([weights.T, *Layout(kinds, batch.lengths, widening, features)])
         notes = join_notes(notes, _spike_notes(batch, tamed))
-        rows = np.column_stack([weights.T, kinds, widening, features])
-        return Estimates.of(rows, self._labels(weights > 0), notes, ~weights.any(axis=0), parts)
+        return Estimates.of(rows, self._labels(weights > 0), notes, weights.sum(axis=0) == 0, parts)
+
+    def _refit(self, estimates: Estimates, batch: Batch) -> Estimates:
+        """The members are fitted to any new shifts too, so those are new no longer."""
+        rows = estimates.parameters.matrix().copy()
+        rows[:, len(self.pool) + 1] = batch.lengths
+        return super()._refit(replace(estimates, parameters=Ragged.of_matrix(rows)), batch)
 
     def _weights(self, batch: Batch, kinds: Ints, features: Floats) -> tuple[Floats, Floats]:
         suited = eligible(self.pool, batch, kinds)
@@ -97,22 +112,28 @@ class Auto(Ensemble):
         return texts_by_code((used << np.arange(len(used))[:, None]).sum(axis=0), label)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        kinds, widening, features = self.layout(estimates)
+        kinds, known, widening, features = self.layout(estimates)
         sporadic = kinds == Kind.INTERMITTENT
         if sporadic.any() and not sporadic.all():
             groups = np.flatnonzero(sporadic), np.flatnonzero(~sporadic)
             patches = [(i, self._predict(estimates.take(i), batch.take(i), future.take(i))) for i in groups]
             return Patchwork(len(batch), future.horizon, patches)
-        blend = super()._predict(estimates, batch, future)
+        tamed = self._tamed(batch, kinds, known)
+        blend = self._blend(estimates, batch.with_values(tamed[0]), future)
         if sporadic.all():
             return blend
-        assert isinstance(blend, Blend)
-        never_negative = (batch.reduce(np.fmin) >= 0) & (not self.allow_negative)
-        return Widened(blend, features, batch.seasons.astype(np.float64), never_negative, widening)
+        factor, addition = tamed[1:, batch.offsets[1:] - 1, None]
+        return Widened(blend, features, batch.seasons, self._floors(batch)[:, None], widening, factor, addition)
+
+    def _floors(self, batch: Batch) -> Floats:
+        return np.where((batch.reduce(np.fmin) >= 0) & (not self.allow_negative), 0.0, -np.inf)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        floor = np.where((batch.reduce(np.fmin) >= 0) & (not self.allow_negative), 0.0, -np.inf)
-        fitted = np.maximum(super()._replay(estimates, batch).fitted, np.repeat(floor, batch.lengths))
+        # A shift is certain only once a second value has shown it.
+        earlier = np.maximum(np.arange(len(batch.values)) - 2, np.repeat(batch.offsets[:-1], batch.lengths))
+        factor, addition = self._tamed(batch, *self.layout(estimates)[:2])[1:, earlier]
+        fitted = factor * super()._replay(estimates, batch).fitted + addition
+        fitted = np.maximum(fitted, np.repeat(self._floors(batch), batch.lengths))
         return Replay(fitted, batch.values - fitted)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
@@ -141,9 +162,7 @@ class AutoFit(EnsembleFit):
         count, leader = len(self.fits), max(self.members, key=self.members.__getitem__)
         tested = f"weighted by their errors on its own recent past; {leader} did best"
         if kind == Kind.INTERMITTENT:
-            return (
-                f"{traits[ZEROS]:.0%} of the values are zero, so it smooths the chance and the size of a demand apart."
-            )
+            return f"{traits[ZEROS]:.0%} of the values are zero, so it uses models of intermittent demand."
         if kind == Kind.SHORT:
             return f"With only {counted(int(series.observed[0]), 'value')}, it averages {count} of the simplest models."
         if kind == Kind.WITH_REGRESSORS:

@@ -80,7 +80,7 @@ def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools) -> 
         cuts[3 * cuts < 2 * part.lengths] = 0  # errors from much less history mislead
         errors, deviations = np.full((2, len(used), len(part), len(cuts), horizon), np.nan)
         actual, unit = actuals(part, cuts, horizon), np.maximum(part.reduce(np.fmax, np.abs(part.values)), 1e-300)
-        for place, i in enumerate(used):
+        for place, i in enumerate(used.tolist()):
             for number, some, _, _, forecast in rolling_forecasts(
                 members[i].model, part, cuts * suited[i, series], horizon, refit=False
             ):
