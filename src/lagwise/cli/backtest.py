@@ -71,7 +71,13 @@ def backtest(
     specs, options = parse_models(",".join(models)) if models else None, with_lists(reading)
     panel = load_panel(file, options)
     say(panel.found)
-    settings: dict[str, Any] = {"step": step, "history": history, "refit": refit, "cutoff": cutoff, "date_order": options.date_order}
+    settings: dict[str, Any] = {
+        "step": step,
+        "history": history,
+        "refit": refit,
+        "cutoff": cutoff,
+        "date_order": options.date_order,
+    }
     result = backtesting.backtest(
         panel, specs, horizon, windows, levels=numbers("--levels", levels), **settings, **modelling.keywords()
     )

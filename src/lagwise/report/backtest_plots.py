@@ -27,7 +27,9 @@ def plot_backtest(backtest: "Backtest", axes: Any = None, series: Any = None) ->
     metric = "mase" if board["mase"].null_count() < len(board) else "mae"
     bottom = one_axes(axes[1], f"{metric.upper()} by steps ahead, over all series")
     for place, (name, run) in enumerate(backtest.runs.items()):
-        style: dict[str, Any] = {"color": "0.6", "linestyle": "--"} if place == len(backtest.runs) - 1 else {"color": f"C{place}"}
+        style: dict[str, Any] = (
+            {"color": "0.6", "linestyle": "--"} if place == len(backtest.runs) - 1 else {"color": f"C{place}"}
+        )
         style |= {"marker": "o", "markersize": 3} if horizon <= 24 else {}
         for window in windows:
             steps = batch.starts[index] + cuts[window] + np.arange(horizon)

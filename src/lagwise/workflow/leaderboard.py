@@ -169,7 +169,13 @@ class Backtest:
 
     def summary(self) -> Text:
         board = self.score_table()
-        look: dict[str, Any] = {"tbl_cols": -1, "tbl_rows": -1, "tbl_width_chars": 200, "float_precision": 3, "fmt_str_lengths": 60}
+        look: dict[str, Any] = {
+            "tbl_cols": -1,
+            "tbl_rows": -1,
+            "tbl_width_chars": 200,
+            "float_precision": 3,
+            "fmt_str_lengths": 60,
+        }
         with pl.Config(
             tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_formatting="NOTHING", **look
         ):
