@@ -21,6 +21,7 @@ class Case:
     peer_name: str = ""
     units: int = 1
     peer_units: int | None = None
+    cold: bool = False  # compiling is what it measures, so it runs once
 
 
 def cpu_seconds() -> float:
@@ -30,7 +31,7 @@ def cpu_seconds() -> float:
 
 
 def measure(call: Callable[[], object]) -> float:
-    """The least CPU time of repeated calls. A call of over two seconds runs once, unless it may have compiled."""
+    """The least CPU time of repeated calls. A call of over two seconds runs once."""
     best, spent, runs = float("inf"), 0.0, 0
     while runs < 2 or spent < _REPEAT_FOR_SECONDS:
         start = cpu_seconds()
@@ -59,8 +60,11 @@ def _peak_kilobytes() -> int:
 
 def run(case: Case) -> str:
     """One row of the results table."""
-    megabytes = extra_megabytes(case.ours)  # this call also compiles
-    ours = measure(case.ours) / case.units
+    if not case.cold:
+        case.ours()  # compiles, which takes memory too
+    start, megabytes = cpu_seconds(), extra_megabytes(case.ours)
+    once = cpu_seconds() - start
+    ours = (once if once > 2 else measure(case.ours)) / case.units
     cells = [case.name, f"{ours * 1e3:.4g}", f"{megabytes:.0f}", "", "", ""]
     if case.peer:
         peer = measure(case.peer) / (case.peer_units or case.units)

@@ -104,9 +104,7 @@ def learn_limits(trials: list[Trial]) -> np.ndarray:
     for trial in trials:
         forecast = reweighted(trial)
         terms = limits.width_terms(forecast.features, forecast.seasons, trial.group.horizon)
-        parts = np.broadcast_arrays(
-            trial.group.test, forecast.point, *forecast.sources(), *terms
-        )
+        parts = np.broadcast_arrays(trial.group.test, forecast.point, *forecast.sources(), *terms)
         picks = np.random.default_rng(0).integers(trial.group.horizon, size=(len(forecast.point), 3))
         columns.append([np.take_along_axis(part, picks, 1).ravel() for part in parts])
     actual, point, spread, disagreement, *terms = np.concatenate(columns, axis=1)

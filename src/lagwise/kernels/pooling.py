@@ -7,7 +7,7 @@ from lagwise.kernels.compiler import kernel
 
 
 @kernel
-def trimmed_means(values: Floats, weights: Floats, trim: float) -> Floats:
+def trimmed_means(values: Floats, weights: Floats, trims: Floats) -> Floats:
     """From (members, groups, points) values and (members, groups) weights. What is not finite is left out."""
     members, groups, points = values.shape
     means, ranked, shares = np.empty((groups, points)), np.empty(members), np.empty(members)
@@ -20,7 +20,7 @@ def trimmed_means(values: Floats, weights: Floats, trim: float) -> Floats:
                     while place and ranked[place - 1] > value:
                         ranked[place], shares[place], place = ranked[place - 1], shares[place - 1], place - 1
                     ranked[place], shares[place], count, total = value, weight, count + 1, total + weight
-            low, high, below, kept, mean = trim * total, (1.0 - trim) * total, 0.0, 0.0, np.nan
+            low, high, below, kept, mean = trims[group] * total, (1.0 - trims[group]) * total, 0.0, 0.0, np.nan
             for place in range(count):
                 share = min(below + shares[place], high) - max(below, low)
                 if share > 0:

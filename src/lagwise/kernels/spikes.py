@@ -63,7 +63,7 @@ def _tame(y: Floats, season: int, cautious: bool, known: int, factors: Floats, a
             if lone and abs(surprise) > wild:
                 z[t], surprise = expected + (spread if surprise > 0 else -spread), 0.0
                 y[t] = np.exp(z[t]) if logs else z[t] if y[t] < 0 else max(z[t], 0.0)
-            elif not lone and known <= t < n - 1:
+            elif not lone and known - 1 <= t < n - 1:
                 shift += z[t] - expected
         before = surprise
         if shift:

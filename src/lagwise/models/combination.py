@@ -18,13 +18,13 @@ from lagwise.models.fit import Fit
 from lagwise.models.wrapper import require_model
 
 
-def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float = 0.0) -> Floats:
+def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float | Floats) -> Floats:
     """Average (members, series, ...) values with (members, series) weights, leaving out what is not finite.
 
-    `trim` is the share of the weight to drop from each end: 0 gives the mean, and 0.5 the median.
+    `trim` is the share of the weight to drop from each end, for all series or for each: 0 gives the mean, and 0.5 the median.
     """
-    stacked = np.ascontiguousarray(values)
-    means = trimmed_means(stacked.reshape(*weights.shape, -1), np.ascontiguousarray(weights), min(trim, 0.5 - 1e-7))
+    stacked, trims = np.ascontiguousarray(values), np.minimum(np.full(weights.shape[1], trim), 0.5 - 1e-7)
+    means = trimmed_means(stacked.reshape(*weights.shape, -1), np.ascontiguousarray(weights), trims)
     return means.reshape(stacked.shape[1:])
 
 
@@ -34,7 +34,7 @@ class Blend(Distribution):
 
     members: Sequence[Distribution]
     weights: Floats  # (members, series)
-    trim: float
+    trim: Floats
 
     def __post_init__(self) -> None:
         self.point = pooled([member.point for member in self.members], self.weights, self.trim)
@@ -55,9 +55,9 @@ class Ensemble(Model):
     def members(self) -> Sequence[Model]:
         return self.inner_models
 
-    @property
-    def trim(self) -> float:
-        return 0.0
+    def trims(self, estimates: Estimates) -> Floats:
+        """For each series, the share of the weight to drop from each end."""
+        return np.zeros(len(estimates))
 
     @property
     def takes_regressors(self) -> bool:
@@ -115,13 +115,15 @@ class Ensemble(Model):
 
     def _blend(self, estimates: Estimates, batch: Batch, future: Future) -> Blend:
         members, weights = self._working(estimates, batch)
-        return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trim)
+        return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trims(estimates))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         inner = self.inner_batch(estimates, batch)
         members, weights = self._working(estimates, inner)
         each = [member.replay(part, inner).fitted for member, part in members]
-        fitted = pooled(each, np.repeat(weights, batch.lengths, axis=1), self.trim)
+        fitted = pooled(
+            each, np.repeat(weights, batch.lengths, axis=1), np.repeat(self.trims(estimates), batch.lengths)
+        )
         return Replay(fitted, batch.values - fitted)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
@@ -157,9 +159,8 @@ class Combination(Ensemble):
             if not sum(number_between("Each weight", weight, 0, 1e300) for weight in self.weights):
                 raise InputError("All the weights are zero. Give at least one model some weight.")
 
-    @property
-    def trim(self) -> float:
-        return 0.5 if self.method == "median" else 0.0
+    def trims(self, estimates: Estimates) -> Floats:
+        return np.full(len(estimates), 0.5 * (self.method == "median"))
 
     def _estimate(self, batch: Batch) -> Estimates:
         given = np.array(self.weights or [1] * len(self.models), float)
@@ -209,7 +210,7 @@ class EnsembleFit(Fit):
     def explain(self) -> str:
         if len(self.fits) == 1:
             return self.fits[0].explain()
-        return f"Takes the {'middle' if self.model.trim == 0.5 else 'average'} of {len(self.fits)} models' forecasts."
+        return f"Takes the {'middle' if self.model.trims(self.estimates).any() else 'average'} of {len(self.fits)} models' forecasts."
 
     def _details(self) -> list[str]:
         return []

@@ -45,7 +45,7 @@ def _losses(actual: Floats, columns: Mapping[str, Floats], scales: Floats, unit:
         "bias": -errors,
     }
     levels = sorted(float(name[3:]) for name in columns if name.startswith("lo_"))
-    pinball, coverage = sizes / 2, {}
+    pinball, coverage = sizes / 2, dict[str, Any]()
     for level in levels:
         lower, upper, tail = columns[f"lo_{level:g}"], columns[f"hi_{level:g}"], 0.5 - level / 200
         pair = tail * (upper - lower) + np.maximum(lower - actual, 0) + np.maximum(actual - upper, 0)

@@ -16,7 +16,9 @@ from lagwise.models.combination import Blend, pooled
 from lagwise.models.distributions import Distribution, normal_quantiles, shocks
 
 
-def spread_and_disagreement(points: Floats, deviations: Floats, weights: Floats, trim: float) -> tuple[Floats, Floats]:
+def spread_and_disagreement(
+    points: Floats, deviations: Floats, weights: Floats, trim: float | Floats
+) -> tuple[Floats, Floats]:
     """From the members' (members, series, ...) arrays."""
     return pooled(deviations, weights, trim), pooled(np.abs(points - pooled(points, weights, trim)), weights, trim)
 

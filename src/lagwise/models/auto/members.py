@@ -26,6 +26,7 @@ class Member(NamedTuple):
     model: Model
     kinds: tuple[Kind, ...]
     positive: bool = False  # only for series above zero
+    values: int = 1  # the fewest that it needs
     cycles: int = 0  # only for series with more than this many whole seasons
 
 
@@ -46,7 +47,7 @@ def members_for(cycles: tuple[float, ...] | None) -> tuple[Member, ...]:
         Member("ARIMA", Log(AutoARIMA(average=3)), (ORDINARY, REGRESSORS), positive=True),
         Member("ARIMA", Log(seasonal_arima), (ORDINARY,), positive=True, cycles=2),
         Member("CES", CES(), (ORDINARY,)),
-        Member("Theta", Theta(), (ORDINARY, SHORT)),
+        Member("Theta", Theta(), (ORDINARY, SHORT), values=3),
         Member("Theta", Theta(method="dynamic", shrink_season=True), (ORDINARY, LONG)),
         Member("Theta", Log(MSTL(Theta(), cycles)), (ORDINARY, LONG), positive=True),
         Member("ETS", ToCycleMeans(AutoETS()), (ORDINARY,), positive=True, cycles=3),
@@ -61,4 +62,5 @@ def members_for(cycles: tuple[float, ...] | None) -> tuple[Member, ...]:
         Member("ARIMA", Log(AutoARIMA(d=1, D=1, max_p=1, max_q=1, max_P=0, max_Q=1)), (LONG,), positive=True, cycles=2),
         Member("IMAPA", IMAPA(), (INTERMITTENT,)),
         Member("TSB", TSB(0.2, 0.2), (INTERMITTENT,)),
+        Member("CES", CES(season=1), (INTERMITTENT,), values=7),  # the only one that sees demand dying away
     )

@@ -18,7 +18,7 @@ from lagwise.models.auto.weights import TRIM, backtest_weights, eligible, featur
 from lagwise.models.combination import Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
-from lagwise.models.distributions import Distribution, Patchwork
+from lagwise.models.distributions import Distribution, Mapped, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
 
 
@@ -54,9 +54,8 @@ class Auto(Ensemble):
     def members(self) -> Sequence[Model]:
         return [member.model for member in self.pool]
 
-    @property
-    def trim(self) -> float:
-        return TRIM
+    def trims(self, estimates: Estimates) -> Floats:
+        return np.where(self.layout(estimates).kinds == Kind.INTERMITTENT, 0.5, TRIM)
 
     @property
     def takes_regressors(self) -> bool:
@@ -89,11 +88,11 @@ class Auto(Ensemble):
         notes = join_notes(notes, _spike_notes(batch, tamed))
         return Estimates.of(rows, self._labels(weights > 0), notes, weights.sum(axis=0) == 0, parts)
 
-    def _refit(self, estimates: Estimates, batch: Batch) -> Estimates:
+    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """The members are fitted to any new shifts too, so those are new no longer."""
-        rows = estimates.parameters.matrix().copy()
+        rows = previous.parameters.matrix().copy()
         rows[:, len(self.pool) + 1] = batch.lengths
-        return super()._refit(replace(estimates, parameters=Ragged.of_matrix(rows)), batch)
+        return super()._reestimate(replace(previous, parameters=Ragged.of_matrix(rows)), batch)
 
     def _weights(self, batch: Batch, kinds: Ints, features: Floats) -> tuple[Floats, Floats]:
         suited = eligible(self.pool, batch, kinds)
@@ -121,7 +120,7 @@ class Auto(Ensemble):
         tamed = self._tamed(batch, kinds, known)
         blend = self._blend(estimates, batch.with_values(tamed[0]), future)
         if sporadic.all():
-            return blend
+            return Mapped(np.maximum(blend.point, 0), blend, lambda values: np.maximum(values, 0))
         factor, addition = tamed[1:, batch.offsets[1:] - 1, None]
         return Widened(blend, features, batch.seasons, self._floors(batch)[:, None], widening, factor, addition)
 

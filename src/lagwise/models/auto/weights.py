@@ -40,7 +40,7 @@ def eligible(members: Sequence[Member], batch: Batch, kinds: Ints) -> Bools:
     suited = np.array([[kind in member.kinds for kind in Kind] for member in members])[:, kinds]
     for row, member in zip(suited, members):
         row &= (positive | (not member.positive)) & (whole_seasons >= member.cycles)
-        row &= (observed >= 3) | (member.name != "Theta")
+        row &= observed >= member.values
     return suited
 
 
