@@ -8,9 +8,11 @@ from cyclopts import App, CycloptsError, Parameter
 
 from lagwise.cli.backtest import backtest
 from lagwise.cli.diagnose import diagnose
+from lagwise.cli.fit import fit
 from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
+from lagwise.cli.update import update
 from lagwise.errors import LagwiseError
 
 INTERRUPTED = 130
@@ -23,7 +25,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, backtest, diagnose, models):
+for command in (forecast, backtest, diagnose, fit, update, models):
     app.command(command)
 
 

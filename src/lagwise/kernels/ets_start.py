@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.kernels.centring import ROUNDING
 from lagwise.kernels.compiler import inner_loop, subroutine
 from lagwise.kernels.ets_filter import ADDITIVE, MULTIPLICATIVE, Form
 from lagwise.kernels.gaps import fill_gaps
-from lagwise.kernels.regression import EXACT, back_substitute, orthonormalise
+from lagwise.kernels.regression import back_substitute, orthonormalise
 from lagwise.kernels.series import all_positive, count_gaps, difference, largest, quantised, shortened
 
 
@@ -48,7 +49,7 @@ def prepare(y: Floats, regressors: Floats, season: int) -> Data:
     for t in range(n):
         squares += ((complete[t] - mean) / size) ** 2 / n
         early += abs(complete[t]) / min(n, season + 4) if t < season + 4 else 0.0
-    units, constant = np.empty(2), np.sqrt(squares) <= EXACT
+    units, constant = np.empty(2), np.sqrt(squares) <= ROUNDING
     units[0], units[1] = size if constant else size * np.sqrt(squares), early if early else size
 
     data = Data(

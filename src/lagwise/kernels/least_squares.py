@@ -73,11 +73,13 @@ def new_solver(residuals: int, parameters: int, free: int) -> Solver:
 
 
 @inner_loop
-def sum_of_squares(out: Floats, n: int) -> Lanes:
-    even, odd = splat(0.0), load(out, n - 1) * load(out, n - 1) * (n % 2)
+def dot(left: Floats, right: Floats) -> Lanes:
+    """Lane by lane, in two running sums so that neither waits for the other."""
+    n = len(left)
+    even, odd = splat(0.0), load(left, n - 1) * load(right, n - 1) * (n % 2)
     for t in range(0, n - 1, 2):
-        even += load(out, t) * load(out, t)
-        odd += load(out, t + 1) * load(out, t + 1)
+        even += load(left, t) * load(right, t)
+        odd += load(left, t + 1) * load(right, t + 1)
     return even + odd
 
 
@@ -177,7 +179,7 @@ def minimize(problem: Any, n: int, x: Floats, lower: Floats, upper: Floats, solv
                 value = points[i, trial]
                 points[i, trial] = lower[i] if value < lower[i] else upper[i] if value > upper[i] else value
         evaluate(problem, points, residuals[:n])
-        totals, winner = sum_of_squares(residuals, n), -1
+        totals, winner = dot(residuals[:n], residuals[:n]), -1
         for trial in range(WIDTH):
             if lane(totals, trial) < best:
                 best, winner = lane(totals, trial), trial

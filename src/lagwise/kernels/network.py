@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lagwise.arrays import Floats
 from lagwise.kernels.compiler import inner_loop, subroutine
 from lagwise.kernels.lanes import WIDTH, Lanes, any_above, load, splat, sqrt, store, where_positive
-from lagwise.kernels.least_squares import lane_rows
+from lagwise.kernels.least_squares import dot, lane_rows
 
 ROWS_AT_ONCE = 4
 MEMORY = 6
@@ -95,16 +95,6 @@ def _backward(examples: Examples, t: int, weights: Floats, size: int, units: Flo
 
 
 @inner_loop
-def _dot(left: Floats, right: Floats) -> Lanes:
-    n = len(left)
-    even, odd = splat(0.0), load(left, n - 1) * load(right, n - 1) * (n % 2)
-    for i in range(0, n - 1, 2):
-        even += load(left, i) * load(right, i)
-        odd += load(left, i + 1) * load(right, i + 1)
-    return even + odd
-
-
-@inner_loop
 def _add(out: Floats, base: Floats, factor: Lanes, other: Floats) -> None:
     for i in range(len(out)):
         store(out, i, load(base, i) + factor * load(other, i))
@@ -120,7 +110,7 @@ def scaled(out: Floats, factor: Lanes, source: Floats) -> None:
 def _loss(examples: Examples, weights: Floats, size: int, decay: float, units: Floats, gradient: Floats) -> Lanes:
     """(squared errors + decay * squared weights) / 2, and its gradient."""
     scaled(gradient, splat(decay), weights)
-    total = _dot(gradient, weights)
+    total = dot(gradient, weights)
     for t in range(0, len(examples.targets), ROWS_AT_ONCE):
         _forward(examples, t, weights, size, units)
         total += _backward(examples, t, weights, size, units, gradient)
@@ -144,12 +134,12 @@ def _direction(curvature: _Curvature, step: int, guess: Lanes, gradient: Floats,
     scaled(out, splat(1.0), gradient)
     for past in range(step - 1, oldest - 1, -1):
         slot = past % MEMORY
-        store(shares, slot, load(inverses, slot) * _dot(moves[slot], out))
+        store(shares, slot, load(inverses, slot) * dot(moves[slot], out))
         _add(out, out, 0.0 - load(shares, slot), changes[slot])
     scaled(out, guess, out)
     for past in range(oldest, step):
         slot = past % MEMORY
-        _add(out, out, load(shares, slot) - load(inverses, slot) * _dot(changes[slot], out), moves[slot])
+        _add(out, out, load(shares, slot) - load(inverses, slot) * dot(changes[slot], out), moves[slot])
 
 
 @subroutine
@@ -173,7 +163,7 @@ def train(examples: Examples, weights: Floats, size: int, decay: float) -> None:
         _add(trial, weights, splat(1.0), move)
         gain = loss - _loss(examples, trial, size, decay, units, trial_gradient)
         _add(change, trial_gradient, splat(-1.0), gradient)
-        bend, length = _dot(move, change), _dot(change, change)
+        bend, length = dot(move, change), dot(change, change)
         convex = bend - 1e-8 * length - 1e-30
         store(curvature.inverses, step % MEMORY, where_positive(convex, 1.0 / bend, 0.0))
         guess = where_positive(convex, bend / length, guess)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.kernels.centring import ROUNDING
 from lagwise.kernels.compiler import inner_loop, subroutine
 
 COLLINEAR = 1e-8
-EXACT = 1e-13  # a spread below this share of the values is rounding noise
 
 
 @inner_loop
@@ -37,7 +37,7 @@ def orthonormalise(rows: Floats, n: int) -> Floats:
             for t in range(len(row)):
                 row[t] -= share * other[t]
         spread = np.sqrt(_mean_product(row, row, n))
-        if spread > EXACT and (j == count - 1 or spread > COLLINEAR * before):
+        if spread > ROUNDING and (j == count - 1 or spread > COLLINEAR * before):
             triangle[j, j] = spread
         scale = 1.0 / spread if triangle[j, j] else 0.0
         for t in range(len(row)):

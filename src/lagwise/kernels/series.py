@@ -3,6 +3,7 @@
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.kernels.centring import largest_size
 from lagwise.kernels.compiler import inner_loop, subroutine
 
 
@@ -33,11 +34,7 @@ def all_positive(values: Floats) -> bool:
 @inner_loop
 def largest(values: Floats) -> float:
     """The largest size, gaps aside, or 1 if all are zero."""
-    found = 0.0
-    for t in range(len(values)):
-        if abs(values[t]) > found:
-            found = abs(values[t])
-    return found if found > 0 else 1.0
+    return largest_size(values) or 1.0
 
 
 @inner_loop

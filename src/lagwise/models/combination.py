@@ -21,7 +21,7 @@ from lagwise.models.wrapper import require_model
 def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float | Floats) -> Floats:
     """Average (members, series, ...) values with (members, series) weights, leaving out what is not finite.
 
-    `trim` is the share of the weight to drop from each end, for all series or for each: 0 gives the mean, and 0.5 the median.
+    `trim`, for all series or for each, is the share of the weight to drop at each end: 0.5 gives the median.
     """
     stacked, trims = np.ascontiguousarray(values), np.minimum(np.full(weights.shape[1], trim), 0.5 - 1e-7)
     means = trimmed_means(stacked.reshape(*weights.shape, -1), np.ascontiguousarray(weights), trims)
@@ -210,7 +210,8 @@ class EnsembleFit(Fit):
     def explain(self) -> str:
         if len(self.fits) == 1:
             return self.fits[0].explain()
-        return f"Takes the {'middle' if self.model.trims(self.estimates).any() else 'average'} of {len(self.fits)} models' forecasts."
+        pooling = "middle" if self.model.trims(self.estimates).any() else "average"
+        return f"Takes the {pooling} of {len(self.fits)} models' forecasts."
 
     def _details(self) -> list[str]:
         return []

@@ -134,6 +134,10 @@ class Model(ABC):
         lost = np.flatnonzero(estimates.failed)
         return overwritten(estimates, lost, self.estimate(batch.take(lost))) if len(lost) else estimates
 
+    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
+        """Those from fitting, and any on the series as they are now."""
+        return estimates.notes
+
     def still_valid(self, estimates: Estimates, batch: Batch) -> Estimates:
         """Fail the series whose later values this model cannot take, such as a zero under a log."""
         refusals = self.screen(replace(batch, seasons=np.maximum(estimates.seasons, 1)))[2]

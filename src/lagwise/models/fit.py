@@ -99,7 +99,7 @@ class Fit:
 
     @property
     def note(self) -> str:
-        return self.estimates.notes[self.index]
+        return self.model.notes(self.estimates, self.batch)[self.index]
 
     @property
     def season(self) -> int:
@@ -150,8 +150,18 @@ class Fit:
 
     def forecast(self, horizon: int, X: Any = None) -> Forecast:
         """The next `horizon` periods. X holds their regressors, if the fit has any."""
-        future = as_future(self.batch, whole_number("horizon", horizon, 1, MAX_HORIZON), X)
-        return Forecast(self, self.model.predict(self.estimates, self.batch, future))
+        horizon, batch = whole_number("horizon", horizon, 1, MAX_HORIZON), self.batch
+        if len(batch) == 1:
+            return Forecast(self, self.model.predict(self.estimates, batch, as_future(batch, horizon, X)))
+        own = batch.take(np.array([self.index]))
+        if batch.regressor_names and not np.array_equal(
+            batch.regressors, np.tile(own.regressors, (len(batch), 1)), True
+        ):
+            raise InputError(
+                "These series are modelled together, and each has its own regressors. Forecast them all, with future=."
+            )
+        future = as_future(own, horizon, X).take(np.zeros(len(batch), np.int64))
+        return Forecast(self, self.model.predict(self.estimates, batch, future))
 
     def simulate(self, horizon: int, X: Any = None, *, paths: int = 1000, seed: int = 0) -> Floats:
         """Possible futures, one a row: (paths, horizon)."""
@@ -159,6 +169,8 @@ class Fit:
 
     def update(self, y: Any, X: Any = None) -> "Fit":
         """A new fit that has also seen these values, with the same parameters."""
+        if len(self.batch) > 1:
+            raise InputError("These series are modelled together, and move on together. Update them all in one call.")
         batch = extended(self.batch, y, X)
         for reason in self.model.screen(batch)[2].values():
             raise InputError(reason)

@@ -211,11 +211,6 @@ class VARFit(Fit):
         """That of the whole system."""
         return self.system.likelihood
 
-    def update(self, y: Any, X: Any = None) -> Fit:
-        if len(self.batch) > 1:
-            raise InputError("The series of a VAR move on together. Give the new values of all to fit.system.update.")
-        return super().update(y, X)
-
     def _details(self) -> list[str]:
         return [*self.system.equation_lines(self._equation), "", *self.system.check_lines()]
 

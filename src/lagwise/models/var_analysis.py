@@ -1,9 +1,11 @@
 """What a fitted vector autoregression says about its series. The formulas are Lütkepohl's (2005)."""
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -124,6 +126,7 @@ class VARSystem:
         self._system = System.unpack(estimates.shared)
         self.name: str = estimates.labels[0]
         self.p = self._system.p
+        self.checksums: dict[Path, str] = {}  # of the stores that this fit came from or went to
 
     def __getitem__(self, name: str) -> "VARFit":
         fit = self.model.view(self.estimates, self.batch, int(_places(self.names, name)[0]))
@@ -247,7 +250,15 @@ class VARSystem:
         batch = extend_system(self.batch, self.names, y, X)
         for series, reason in self.model.screen(batch)[2].items():
             raise InputError(f"{self.names[series]}: {reason}")
-        return VARSystem(self.model, self.estimates, batch, self.names)
+        updated = VARSystem(self.model, self.estimates, batch, self.names)
+        updated.checksums = self.checksums.copy()
+        return updated
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a store for `lagwise.load`."""
+        from lagwise.workflow.store import save_fit
+
+        save_fit(self, path, overwrite)
 
     def granger(self, cause: str | Sequence[str], effect: str | Sequence[str] | None = None) -> SystemTest:
         """Whether the past of `cause` helps to predict `effect`, by default all the other series (section 3.6.1)."""

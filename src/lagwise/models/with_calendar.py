@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data import events as columns_of
 from lagwise.data.batch import Batch, Future
 from lagwise.data.days_off import country_code, covered_years
@@ -23,7 +23,7 @@ from lagwise.errors import MAX_SEASON, InputError, number_between, whole_number
 from lagwise.kernels.column_choice import ASKED, choose_columns
 from lagwise.models.contract import Refusals, Replay
 from lagwise.models.distributions import Distribution, Patchwork
-from lagwise.models.estimates import Estimates, texts
+from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.wrapper import Wrapper, WrapperFit
 
 
@@ -234,6 +234,13 @@ class WithCalendar(Wrapper):
             inner = self.model.replay(estimates.parts[0].take(series), self._with_columns(batch.take(series), columns))
             result.fitted[slots], result.innovations[slots] = inner
         return result
+
+    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
+        return (
+            join_notes(estimates.notes, self.model.notes(estimates.parts[0], batch))
+            if estimates.parts
+            else estimates.notes
+        )
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "CalendarFit":
         return CalendarFit(self, estimates, batch, index)

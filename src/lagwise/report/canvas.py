@@ -125,3 +125,8 @@ def _outline(values: Floats) -> Ints:
 def _tick_text(value: float, low: float, high: float) -> str:
     value = 0.0 if abs(value) < 1e-9 * abs(high - low) else value
     return f"{value:,.12g}".replace("-", "\N{MINUS SIGN}")
+
+
+def say(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY, backgroundcolor="white")
+    ax.set(xticks=[], yticks=[])

@@ -9,7 +9,7 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
 from lagwise.report import canvas
 from lagwise.report.canvas import GREY, INK, RULE
-from lagwise.report.plots import _say, plot_correlogram, plot_forecast
+from lagwise.report.plots import plot_correlogram, plot_forecast
 from lagwise.stats.correlation import Correlogram
 from lagwise.workflow.diagnose.result import UNNAMED, Diagnosis
 
@@ -33,7 +33,7 @@ def plot_diagnosis(diagnosis: Diagnosis, axes: Any = None) -> Any:
     errors.axhline(0, color=GREY, linewidth=0.8)
     _correlogram(left, "5. ACF of the residuals", diagnosis.residual_acf, diagnosis.season)
     if diagnosis.forecast is None:
-        _say(canvas.one_axes(ahead, "6. Forecast"), "The regressors have no future values")
+        canvas.say(canvas.one_axes(ahead, "6. Forecast"), "The regressors have no future values")
     else:
         canvas.one_axes(plot_forecast(diagnosis.forecast, ahead), f"6. Forecast from {fit.name}")
     return axes
@@ -48,7 +48,7 @@ def _over_time(ax: Axes, title: str, batch: Batch, values: Floats) -> None:
 
 def _correlogram(ax: Axes, title: str, correlogram: Correlogram | None, season: int) -> None:
     if correlogram is None:
-        _say(canvas.one_axes(ax, title), "Too few values that vary")
+        canvas.say(canvas.one_axes(ax, title), "Too few values that vary")
         return
     canvas.one_axes(plot_correlogram(correlogram, ax), title)
     if season > 3 and len(seasonal_lags := correlogram.lags[season::season]):

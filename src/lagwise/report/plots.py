@@ -179,7 +179,9 @@ def plot_residuals(fit: Fit, axes: Any = None, *, lags: int | None = None) -> An
     canvas.value_axis(over_time)
     if len(present) < 3 or np.ptp(present) <= 1e-13 * np.abs(present).max():
         for ax, title in ((correlation, "Autocorrelation"), (histogram, "Distribution")):
-            _say(canvas.one_axes(ax, title), "Too few residuals" if len(present) < 3 else "The residuals do not vary")
+            canvas.say(
+                canvas.one_axes(ax, title), "Too few residuals" if len(present) < 3 else "The residuals do not vary"
+            )
         return axes
     plot_acf(errors, correlation, lags=min(max(20, 2 * fit.season), len(present) - 1) if lags is None else lags)
     _plot_histogram(present, canvas.one_axes(histogram, "Distribution"))
@@ -203,7 +205,7 @@ def plot_roots(fit: Any, ax: Axes | None = None) -> Axes:
     if ax.collections:
         canvas.legend(ax)
     else:
-        _say(ax, "No AR or MA terms")
+        canvas.say(ax, "No AR or MA terms")
     return ax
 
 
@@ -215,11 +217,6 @@ def _plot_histogram(errors: Floats, ax: Axes) -> None:
     ax.plot(errors.mean() + sigma * scores, peak * np.exp(-0.5 * scores**2), color=INK, linewidth=1.2)
     ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel("Residual")
-
-
-def _say(ax: Axes, text: str) -> None:
-    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color=GREY, backgroundcolor="white")
-    ax.set(xticks=[], yticks=[])
 
 
 def _first_phase(batch: Batch, season: int) -> int:

@@ -121,7 +121,7 @@ def _run(model: Model, batch: Batch, cuts: Ints, plan: Plan, scales: Floats | No
     ):
         for name, column in forecast_columns(forecast, plan.levels).items():
             columns[name][number, series] = column
-        labels[number, series], notes[number, series] = estimates.labels, estimates.notes
+        labels[number, series], notes[number, series] = estimates.labels, model.notes(estimates, past)
         if scales is not None:
             scales[:, number, series] = naive_scales(past, np.maximum(estimates.seasons, 1))
     return Run(columns, labels, notes)

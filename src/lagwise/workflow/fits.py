@@ -112,7 +112,7 @@ class Fits:
 
     @property
     def notes(self) -> Texts:
-        return join_notes(self.estimates.notes, self.panel.notes)
+        return join_notes(self.model.notes(self.estimates, self.panel.batch), self.panel.notes)
 
     def update(
         self,

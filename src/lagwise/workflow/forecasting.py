@@ -52,7 +52,9 @@ def forecast_batch(
     """The work on one chunk, which keeps no fits."""
     estimates = model.estimate(batch) if estimates is None else estimates
     columns = forecast_columns(model.predict(estimates, batch, future), levels)
-    forecasts = Forecasts(columns, estimates.labels.copy(), estimates.notes.copy(), estimates.failed.copy())
+    forecasts = Forecasts(
+        columns, estimates.labels.copy(), model.notes(estimates, batch).copy(), estimates.failed.copy()
+    )
     overflowed = np.flatnonzero(~np.isfinite(columns["forecast"]).all(axis=1) & ~estimates.failed).tolist()
     return forecasts.without(
         dict.fromkeys(overflowed, "The forecast is not finite. Shorten the horizon, or use another model.")

@@ -85,7 +85,6 @@ class Auto(Ensemble):
         weights, widening = self._weights(tamed, kinds, features)
         parts, weights, notes = self._fit_members(tamed, weights)
         rows = np.column_stack([weights.T, *Layout(kinds, batch.lengths, widening, features)])
-        notes = join_notes(notes, _spike_notes(batch, tamed))
         return Estimates.of(rows, self._labels(weights > 0), notes, weights.sum(axis=0) == 0, parts)
 
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
@@ -93,6 +92,14 @@ class Auto(Ensemble):
         rows = previous.parameters.matrix().copy()
         rows[:, len(self.pool) + 1] = batch.lengths
         return super()._reestimate(replace(previous, parameters=Ragged.of_matrix(rows)), batch)
+
+    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
+        kept, notes = np.flatnonzero(~estimates.failed), texts(len(batch))
+        if len(kept):
+            fitted = estimates.take(kept)
+            series = self.prepared(batch.take(kept), fitted)
+            notes[kept] = _spike_notes(series, *self._tamed(series, *self.layout(fitted)[:2]))
+        return join_notes(estimates.notes, notes)
 
     def _weights(self, batch: Batch, kinds: Ints, features: Floats) -> tuple[Floats, Floats]:
         suited = eligible(self.pool, batch, kinds)
@@ -139,8 +146,12 @@ class Auto(Ensemble):
         return AutoFit(self, estimates, batch, index)
 
 
-def _spike_notes(batch: Batch, tamed: Batch) -> Texts:
-    notes, changed = texts(len(batch)), np.abs(batch.values - tamed.values) > 0
+def _spike_notes(batch: Batch, tamed: Floats, factor: Floats, addition: Floats) -> Texts:
+    notes, changed = (
+        texts(len(batch)),
+        np.abs(batch.values - (factor * tamed + addition))
+        > 1e-9 * np.abs(batch.values - addition) + 1e-9 * np.abs(tamed),
+    )
     counts, last = batch.count(changed), batch.offsets[1:] - 1 - batch.trailing_gaps()
     for i in np.flatnonzero(counts):
         earlier = int(counts[i] - changed[last[i]])

@@ -32,7 +32,7 @@ class Hybrid(Model):
     `lags`, `size` and `decay` are the network's, as in NNAR.
     """
 
-    linear: Model = AutoARIMA()
+    linear: Model = AutoARIMA(criterion="bic", average=3)  # sparing, so that it passes no chance pattern on
     seed: int = 0
     shrink: bool = True
     lags: int = 4
