@@ -1,5 +1,6 @@
 """Several models in one: their mean, median or weighted average."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -191,12 +192,10 @@ class EnsembleFit(Fit):
 
     @property
     def members(self) -> dict[str, float]:
-        members: dict[str, float] = {}
+        members, seen = {}, Counter[str]()
         for fit, weight in self._weighted:
-            name = fit.name
-            while name in members:
-                name += "'"
-            members[name] = weight
+            seen[fit.name] += 1
+            members[fit.name + f" ({seen[fit.name]})" * (seen[fit.name] > 1)] = weight
         return members
 
     @property

@@ -11,7 +11,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.data.wording import counted, listed
 from lagwise.kernels.spikes import without_spikes
-from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZEROS, measure_traits
+from lagwise.kernels.traits import NOISE, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
 from lagwise.models.auto.weights import TRIM, backtest_weights, eligible, features_of, kinds_of, learnt_weights
@@ -186,7 +186,8 @@ class AutoFit(EnsembleFit):
             if abs(traits[STEADINESS]) < 0.5
             else f"a steady {'rise' if traits[STEADINESS] > 0 else 'fall'}"
         )
-        season = "" if self.season == 1 else f" and a {'strong' if traits[SEASONALITY] > 1 else 'mild or no'} season"
+        seasonal = any("season" in fit.components for fit in self.fits[:2])  # the two ETS members test for one
+        season = f" and a season of {self.season} periods" if seasonal else " and no clear season" * (self.season > 1)
         return (
             f"The series is {noise}, with {trend}{season}. It combines {count} models, weighted by how they do on "
             "such series, and sets the highest and lowest forecasts aside."
