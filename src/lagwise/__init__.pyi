@@ -44,6 +44,7 @@ from .models.transformed import BoxCox as BoxCox
 from .models.transformed import Log as Log
 from .models.var import VAR as VAR
 from .models.with_calendar import WithCalendar as WithCalendar
+from .report.html.write import write_report as write_report
 from .report.plots import plot_acf as plot_acf
 from .report.plots import plot_decomposition as plot_decomposition
 from .report.plots import plot_forecast as plot_forecast
