@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import subprocess
 import sys
 
@@ -36,7 +37,17 @@ def test_a_terminal_gets_a_readable_table(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     _, out, _ = command(capsys, "forecast", SALES, "--horizon", 1, "--model", "naive")
     last = pl.read_csv(SALES).filter(product="lights")["units"][-1]
-    assert out.splitlines()[-1].split()[:3] == ["lights", "2027-01-01", f"{last}.0"]
+    assert out.splitlines()[-3].split()[:3] == ["lights", "2027-01-01", f"{last}.0"]
+    assert out.splitlines()[-1] == "Model: Naive"
+
+
+def test_a_narrow_terminal_cuts_no_column(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "60")
+    _, out, _ = command(capsys, "backtest", SALES, "--horizon", 6, "--models", "naive")
+    plain = re.sub(r"\x1b\[\d*m", "", out)
+    assert max(map(len, plain.splitlines())) <= 60
+    assert set(lw.backtest(SALES, "naive", 6).leaderboard().columns) - set(plain.split()) == {"note"}
 
 
 def test_some_failures_give_status_3_and_the_others_are_written(capsys, tmp_path):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from lagwise.cli.flags import AS_FOUND, Reading, Source, with_lists
-from lagwise.cli.output import deliver, say
+from lagwise.cli.output import PAGES, deliver, deliver_report, say
 from lagwise.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def diagnose(
     future: str | None = None,
     out: Path | None = None,
     plot: Path | None = None,
+    report: Path | None = None,
     json: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -59,6 +60,8 @@ def diagnose(
         Write the forecast to this .csv, .tsv, .xlsx or .parquet file.
     plot
         Draw the steps in this .png, .svg or .pdf file.
+    report
+        Write the analysis as one .html file.
     json
         Print the analysis as JSON.
     """
@@ -72,6 +75,8 @@ def diagnose(
         check_target(out, [file, future])
     if plot:
         check_target(plot, [file, future], PICTURES)
+    if report:
+        check_target(report, [file, future], PAGES)
     options = with_lists(reading)
     panel = load_panel(file, options)
     say(panel.found)
@@ -83,6 +88,8 @@ def diagnose(
         _write_forecast(panel, diagnosis.forecast, out)
     if plot:
         _draw(diagnosis, plot)
+    if report:
+        deliver_report(diagnosis, report)
     width = min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
     print(dumps(diagnosis.to_dict(), allow_nan=False) if json else diagnosis.summary(width))
 

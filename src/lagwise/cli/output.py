@@ -1,6 +1,7 @@
 """Where results go: a file, a readable table on a terminal, or CSV down a pipe. Everything else is standard error's."""
 
 import math
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from lagwise.data.panel import Panel
 
 DONE, BAD_INPUT, SOME_FAILED = 0, 2, 3
+PAGES = (".html", ".htm")
 SHOWN_ROWS = 60
 SHOWN_NOTES = 5
 
@@ -32,29 +34,40 @@ def deliver(table: "pl.DataFrame", out: Path | None) -> None:
         say(f"Wrote {table.height:,} rows to {out}.")
 
 
-def show(table: "pl.DataFrame") -> None:
-    """Notes are left to standard error, and a long table to a file."""
-    import polars as pl
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def deliver_report(subject: Any, path: Path) -> None:
+    from lagwise.report.html.write import write_report
 
-    shown = table.head(SHOWN_ROWS).drop("note", strict=False)
-    sizes = [abs(value) for column in shown.select(pl.col(pl.Float64)) for value in column if value]
-    decimals = _decimals(sorted(sizes)[len(sizes) // 2] if sizes else 1)
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
-    for column in shown:
-        numeric = column.dtype.is_numeric()
-        grid.add_column(
-            Text(column.name),
-            justify="right" if numeric else "left",
-            no_wrap=column.dtype != pl.String,
-            overflow="fold",
-        )
-    for row in shown.iter_rows():
-        grid.add_row(*(Text(_cell(value, decimals)) for value in row))
-    Console().print(grid)
+    write_report(subject, path)
+    say(f"Wrote the report to {path}.")
+
+
+def show(table: "pl.DataFrame") -> None:
+    """Columns that do not fit continue below, so no number is ever cut. Notes are left to standard error."""
+    from rich.cells import cell_len
+    from rich.console import Console
+
+    shown, console = (
+        table.head(SHOWN_ROWS).drop("note", strict=False),
+        Console(highlight=False, markup=False, emoji=False),
+    )
+    models = shown["model"].drop_nulls().unique(maintain_order=True) if shown.columns[-1] == "model" else []
+    columns, labels = [], 0
+    for column in shown.drop("model") if len(models) == 1 else shown:
+        sizes = sorted(abs(value) for value in column if value) if column.dtype.is_float() else []
+        cells = [column.name, *(_cell(value, _decimals(sizes[len(sizes) // 2] if sizes else 1)) for value in column)]
+        gaps = [" " * (max(map(cell_len, cells)) - cell_len(cell)) for cell in cells]
+        labels += labels == len(columns) < 3 and not column.dtype.is_float() and column.name != "points"
+        columns.append([gap + cell if column.dtype.is_numeric() else cell + gap for cell, gap in zip(cells, gaps)])
+    blocks = [columns[:labels]]
+    for cells in columns[labels:]:
+        if len(blocks[-1]) > labels and sum(cell_len(one[0]) + 2 for one in [*blocks[-1], cells]) - 2 > console.width:
+            blocks.append(columns[:labels])
+        blocks[-1].append(cells)
+    for block in blocks:
+        console.print()
+        for row, cells in enumerate(zip(*block)):  # type: ignore[assignment]
+            console.print("  ".join(cells).rstrip(), style=None if row else "bold", soft_wrap=True)
+    console.print(f"\nModel: {models[0]}" if len(models) == 1 else "", soft_wrap=True)
     if table.height > SHOWN_ROWS:
         say(f"These are the first {SHOWN_ROWS} of {table.height:,} rows. Use --out to save them all.")
 
@@ -66,7 +79,7 @@ def _decimals(size: float) -> int:
 
 def _cell(value: Any, decimals: int) -> str:
     if not isinstance(value, float):
-        return "" if value is None else str(value)
+        return "" if value is None else re.sub(r"[\x00-\x1f\x7f]", " ", str(value))  # no control codes from a file
     if value and not (1e-5 < abs(value) < 1e13 and decimals < 9):
         return f"{value:.4g}"
     return f"{value:,.{max(min(decimals, 8), _decimals(abs(value)) - 1 if value else 0)}f}"

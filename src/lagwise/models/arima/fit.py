@@ -239,7 +239,7 @@ class ARIMAFit(Fit):
         sources += ["a steady drift"] * ("drift" in self.params) + self._regressor_names
         if not sources:
             return f"Finds no pattern in {subject}."
-        return f"Predicts {subject} from {' and '.join(filter(None, [', '.join(sources[:-1]), sources[-1]]))}."
+        return f"Predicts {subject}, using {' and '.join(filter(None, [', '.join(sources[:-1]), sources[-1]]))}."
 
     def _details(self) -> list[str]:
         names = [name for name in self.params if name != "sigma2"]
