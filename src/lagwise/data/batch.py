@@ -1,5 +1,6 @@
 """The numbers that models work on: many series in one array. A single series is a batch of one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -33,6 +34,12 @@ class Batch:
         """Bare series, with no dates or regressors."""
         count, no_regressors = len(series), np.empty((len(series.values), 0))
         return cls(series.values, series.offsets, no_regressors, (), np.zeros(count, np.int64), np.full(count, season))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Batch"]) -> "Batch":
+        names = ("values", "regressors", "starts", "seasons")
+        joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], offsets=offsets_of(np.concatenate([part.lengths for part in parts])), **joined)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

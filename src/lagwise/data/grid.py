@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,50 @@ from lagwise.data.layout import Rows
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import series_name
 from lagwise.data.ragged import offsets_of, positions
-from lagwise.data.resample import combine, coverage, spans
+from lagwise.data.resample import Cadence, combine, coverage, spans
+from lagwise.data.time_column import Times
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
 
 MAX_SPAN = 20_000_000  # periods in all, or 200 for each row if that is more
 MAX_JUMP = 100_000  # periods without a row in any series, or 10 for each time that has one if that is more
 _SMALL_COUNT = 20
+
+
+class Typo(NamedTuple):
+    step: int  # the first after the jump; it does harm only to a series that crosses it
+    message: str
+
+
+def suspected_typo(times: Times, steps: Ints, calendar: Calendar, options: ReadOptions) -> Typo | None:
+    """A mistyped year leaves a few times far from all the others."""
+    jumps = steps[1:] - steps[:-1]
+    if not len(jumps) or (jump := int(jumps.max())) <= 24:
+        return None
+    cut = int(jumps.argmax()) + 1
+    fewer, rest = min(cut, len(steps) - cut), int(steps[-1] - steps[0]) - jump
+    lonely = fewer <= max(2, len(steps) // 100) and len(steps) > 4 * fewer + 1 and jump > 2 * rest
+    too_far = jump > max(MAX_JUMP, 10 * len(steps))
+    if not too_far and not (lonely and options.gaps != "missing"):
+        return None
+    stray, neighbour = (cut - 1, cut) if cut < len(steps) - cut else (cut, cut - 1)
+    cure = "use longer periods with --every" if too_far else "add --gaps missing"
+    return Typo(
+        int(steps[cut]),
+        f"{times.first(np.arange(len(steps)) == stray)} lies {jump:,} {calendar.name} periods "
+        f"from the nearest other time, {calendar.label(steps[neighbour])}. Correct it if it is mistyped; "
+        f"if it is right, remove the row or {cure}.",
+    )
+
+
+class Whole(NamedTuple):
+    """What some series of a table must be told of the others, to be laid out as they would be among them."""
+
+    first: int  # period
+    last: int
+    has_zero: bool
+    typo: Typo | None
+    cadence: Cadence | None  # if it is resampled
 
 
 @dataclass
@@ -31,6 +69,7 @@ class Grid:
     options: ReadOptions
     origin: int | None
     is_update: bool = False
+    whole: Whole | None = None  # if the rows are only some series of a table
 
     def __post_init__(self) -> None:
         self.steps = self.entry_steps[self.rows.times.codes]
@@ -82,24 +121,10 @@ class Grid:
         return f"the series {series_name(self.rows.ids, series)}" if self.rows.ids.width else "the series"
 
     def _refuse_typos(self) -> None:
-        """A mistyped year leaves a few times far from all the others."""
-        steps = self.entry_steps
-        jumps = steps[1:] - steps[:-1]
-        if not len(jumps) or (jump := int(jumps.max())) <= 24:
-            return
-        cut = int(jumps.argmax()) + 1
-        fewer, rest = min(cut, len(steps) - cut), int(steps[-1] - steps[0]) - jump
-        lonely = fewer <= max(2, len(steps) // 100) and len(steps) > 4 * fewer + 1 and jump > 2 * rest
-        too_far = jump > max(MAX_JUMP, 10 * len(steps))
-        crossed = self.zeros or ((self.firsts < steps[cut]) & (self.lasts >= steps[cut])).any()
-        if crossed and (too_far or (lonely and self.options.gaps != "missing")):
-            stray, neighbour = (cut - 1, cut) if cut < len(steps) - cut else (cut, cut - 1)
-            cure = "use longer periods with --every" if too_far else "add --gaps missing"
-            raise InputError(
-                f"{self.rows.times.first(np.arange(len(steps)) == stray)} lies {jump:,} {self.calendar.name} periods "
-                f"from the nearest other time, {self.calendar.label(steps[neighbour])}. Correct it if it is mistyped; "
-                f"if it is right, remove the row or {cure}."
-            )
+        whole = self.whole
+        typo = whole.typo if whole else suspected_typo(self.rows.times, self.entry_steps, self.calendar, self.options)
+        if typo and (self.zeros or ((self.firsts < typo.step) & (self.lasts >= typo.step)).any()):
+            raise InputError(typo.message)
 
     def _settle_spans(self) -> None:
         rows, label = self.rows, self.calendar.label
@@ -109,7 +134,7 @@ class Grid:
             self.firsts = np.minimum(spans(rows.series[self.kept], rows.count, self.steps[self.kept])[0], self.lasts)
         if self.options.every and self.options.agg:
             self._trim_incomplete()
-        end = int(self.lasts.max())
+        end = self.whole.last if self.whole else int(self.lasts.max())
         if self.options.gaps == "zero":
             self.lasts = np.full(rows.count, end)
         self.known_until = self.lasts
@@ -126,13 +151,14 @@ class Grid:
         self.firsts = np.minimum(self.firsts, self.lasts)  # a series with nothing left keeps one missing value
 
     def _trim_incomplete(self) -> None:
-        label, cover = self.calendar.label, coverage(self.rows, self.calendar, self.options.gaps == "zero")
+        label, cadence = self.calendar.label, self.whole.cadence if self.whole else None
+        cover = coverage(self.rows, self.calendar, self.options.gaps == "zero", cadence)
         late, early = self.firsts < cover.firsts, self.lasts > cover.lasts
         self._note(late, self.firsts, lambda step: f"The incomplete first period, {label(step)}, is left out.")
         self._note(early, self.lasts, lambda step: f"The incomplete last period, {label(step)}, is left out.")
         self.firsts = np.maximum(self.firsts, cover.firsts)
         self.lasts = cover.lasts if cover.transactions and self.zeros else np.minimum(self.lasts, cover.lasts)
-        if (self.firsts > self.lasts).all():
+        if self.whole.first > self.whole.last if self.whole else (self.firsts > self.lasts).all():
             raise InputError(
                 f"The rows cover no complete {self.calendar.name} period. Give --every a shorter one, or supply "
                 "more rows."
@@ -141,10 +167,8 @@ class Grid:
 
     def _end_at(self, origin: int) -> None:
         label, later = self.calendar.label, self.lasts - origin
-        if origin < self.firsts.min():
-            raise InputError(
-                f"--origin {label(origin)} comes before the first row, {label(self.firsts.min())}. Give a later one."
-            )
+        if origin < (first := self.whole.first if self.whole else self.firsts.min()):
+            raise InputError(f"--origin {label(origin)} comes before the first row, {label(first)}. Give a later one.")
         self._note(later > 0, later, lambda count: f"Left out {counted(count, 'period')} after the origin.")
         self.lasts = np.full(self.rows.count, origin)
         if self.options.gaps == "zero" and not self.options.every:
@@ -232,7 +256,7 @@ class Grid:
         """Sales records leave out the periods without a sale, and the mean of the others is far too high."""
         values = batch.values
         sparse = (absent >= 4) & (absent >= 0.15 * batch.lengths)
-        if not sparse.any() or (values == 0).any():
+        if not sparse.any() or (values == 0).any() or (self.whole and self.whole.has_zero):
             return
         counts = batch.count(values == np.floor(values))
         small = batch.count((values > 0) & (values <= _SMALL_COUNT))

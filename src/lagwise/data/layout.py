@@ -40,8 +40,39 @@ class Rows:
         return max(self.ids.height, 1)
 
 
+@dataclass(frozen=True)
+class Roles:
+    time: TimeColumns
+    ids: list[str]
+    values: list[str]
+    regressors: list[str]
+
+    def time_name(self, wanted: str) -> str:
+        return unused(wanted, [*self.ids, *self.values, *self.regressors])
+
+
+@dataclass(frozen=True)
+class PeriodRoles:
+    """Of a table with a column for each period."""
+
+    periods: list[str]
+    ids: list[str] | None
+
+
 def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool = False) -> Rows:
     """`wide` reads even a single column of values as a series named by its header."""
+    table, roles = find_roles(table, options)
+    if isinstance(roles, PeriodRoles):
+        return _column_per_period(table, roles.periods, roles.ids, options, reader)
+    times = read_times(table, roles.time, reader) if roles.time else _row_numbers(table)
+    times = replace(times, name=roles.time_name(times.name))
+    if len(roles.values) > 1 or (wide and not roles.ids):
+        return replace(_column_per_series(table, times, roles.values, options), timeless=not roles.time)
+    return long_rows(table, roles, times, options)
+
+
+def find_roles(table: Table, options: ReadOptions) -> tuple[Table, Roles | PeriodRoles]:
+    """What each column is for; and the table, less any rows of totals."""
     regressors = [table.require(name, "--regressors") for name in options.regressors or ()]
     ids = None if options.id is None else [table.require(name, "--id") for name in options.id]
     value = table.require(options.value, "--value") if options.value else None
@@ -62,7 +93,7 @@ def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool
         ids = ["unique_id"]
     taken = {*regressors, *(ids or ()), *filter(None, [value])}
     if not (value or regressors or options.time) and (periods := _period_columns(table, taken)):
-        return _column_per_period(table, periods, ids, options, reader)
+        return table, PeriodRoles(periods, ids)
     time = find_time(table, options.time, taken)
     if time:
         table = without_totals(table, time)
@@ -71,15 +102,15 @@ def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool
         table = replace(table, frame=table.frame.with_columns(pl.lit(1.0).alias(value)))
         taken.add(value)
     ids, values = _ids_and_values(table, time, ids, value, taken, options)
-    times = read_times(table, time, reader) if time else _row_numbers(table)
-    used = {*time.values(), *ids, *values, *regressors}
-    remarks = _ignoring(table, used).remarks
-    times = replace(times, name=unused(times.name, used - set(time.values())))
-    if len(values) > 1 or (wide and not ids):
-        return replace(_column_per_series(replace(table, remarks=remarks), times, values, options), timeless=not time)
-    keys, series = read_ids(table, ids)
-    numbers = {name: read_numbers(table, name, options) for name in (*values, *regressors)}
-    return Rows(keys, series, times, values[0], numbers.pop(values[0]), numbers, remarks, timeless=not time)
+    return _ignoring(table, {*time.values(), *ids, *values, *regressors}), Roles(time, ids, values, regressors)
+
+
+def long_rows(table: Table, roles: Roles, times: Times, options: ReadOptions) -> Rows:
+    """The rows of a table with one column of values."""
+    keys, series = read_ids(table, roles.ids)
+    numbers = {name: read_numbers(table, name, options) for name in (*roles.values, *roles.regressors)}
+    value = roles.values[0]
+    return Rows(keys, series, times, value, numbers.pop(value), numbers, table.remarks, timeless=not roles.time)
 
 
 def read_numbers(table: Table, name: str, options: ReadOptions) -> Floats:

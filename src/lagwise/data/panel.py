@@ -1,6 +1,6 @@
 """A table of series, read and checked: its numbers, and what is needed to give results back in the user's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ class Panel:
     value_name: str
     found: str  # the line that says what was found
     pandas: bool = False
+    in_kind: Callable[[pl.DataFrame], Any] | None = None  # makes a Dask or Spark frame, if one came in
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -66,6 +67,8 @@ class Panel:
 
     def deliver(self, frame: pl.DataFrame) -> Any:
         """pandas in, pandas out; otherwise polars."""
+        if self.in_kind:
+            return self.in_kind(frame)
         if not self.pandas:
             return frame
         from lagwise.data.pandas_io import to_pandas

@@ -1,13 +1,15 @@
 """From a file or frame to a panel."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lagwise.arrays import Ints
-from lagwise.data.batch import Future
+from lagwise.data.batch import Batch, Future
 from lagwise.data.calendar import Calendar
 from lagwise.data.dates import DateReader
 from lagwise.data.frequency import calendar_every, finest_calendar, infer_calendar, period_of
@@ -18,9 +20,9 @@ from lagwise.data.pandas_io import is_pandas
 from lagwise.data.panel import Panel, series_name
 from lagwise.data.ragged import positions
 from lagwise.data.resample import combine
-from lagwise.data.sources import open_table
+from lagwise.data.sources import frame_pieces, open_table
 from lagwise.data.table import Table
-from lagwise.data.time_column import Times, find_time, read_times
+from lagwise.data.time_column import TimeColumns, Times, find_time, read_times
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
 
@@ -40,23 +42,25 @@ def read(data: Any, **options: Any) -> Any:
 def load_panel(data: Any, options: ReadOptions, like: Panel | None = None) -> Panel:
     """Read a table of series. With `like`, these are new rows for that panel, on its calendar and with its columns."""
     if like is None:
-        rows = read_rows(open_table(data, options), options, _date_reader(options))
-        entries = rows.times.entries
-        calendar = (
-            calendar_every(options.every, entries)
-            if options.every
-            else infer_calendar(entries, rows.times.first, bool(options.gaps))
-        )
+        rows = read_rows(open_table(data, options), options, date_reader(options))
+        calendar = calendar_of(rows.times, options)
     else:
         rows, calendar = _new_rows(open_table(data, options), options, like), like.calendar
     steps = _steps(rows.times, calendar, options, checked=like is not None)
     if like is not None and not options.gaps and not options.every:
         refuse_coarser(rows.times.entries, steps, calendar, "add --gaps missing")
-    batch, notes = Grid(rows, calendar, steps, options, _origin(options, calendar), like is not None).fill()
+    batch, notes = Grid(rows, calendar, steps, options, origin_of(options, calendar), like is not None).fill()
     panel = Panel(
         rows.ids, batch, notes, rows.times.name, rows.value_name, "", is_pandas(data) or is_pandas(data, "Series")
     )
-    return replace(panel, found=_found(panel, rows))
+    found, pieces = found_line(panel, Extent.of(batch), rows.remarks, rows.timeless), frame_pieces(data)
+    return replace(panel, found=found, in_kind=pieces.in_kind if pieces else None)
+
+
+def calendar_of(times: Times, options: ReadOptions) -> Calendar:
+    if options.every:
+        return calendar_every(options.every, times.entries)
+    return infer_calendar(times.entries, times.first, bool(options.gaps))
 
 
 def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
@@ -68,10 +72,9 @@ def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -
         return Future.blank(len(panel), horizon), {}
     if not names:
         raise InputError("--future gives future regressors, but none were named. Add --regressors, or leave it out.")
-    try:
-        values = _future_values(panel, open_table(future, replace(options, sheet=None)), horizon, options)
-    except InputError as error:
-        raise InputError(f"In the future regressors (--future): {error}") from None
+    with blaming_future():
+        table = future if isinstance(future, Table) else open_table(future, replace(options, sheet=None))
+        values = _future_values(panel, table, horizon, options)
     unknown, lacking = ~np.isfinite(values), {}
     if len(series := np.flatnonzero(unknown.any(axis=(1, 2)))):
         periods, columns = np.divmod(unknown[series].reshape(len(series), -1).argmax(axis=1), len(names))
@@ -86,7 +89,15 @@ def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -
     return Future(values), lacking
 
 
-def _date_reader(options: ReadOptions, like: Panel | None = None) -> DateReader:
+@contextmanager
+def blaming_future() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the future regressors (--future): {error}") from None
+
+
+def date_reader(options: ReadOptions, like: Panel | None = None) -> DateReader:
     history = None if like is None else like.calendar.times(like.batch.ends.max() - np.array([2, 1]))
     to_days = options.every is not None and period_of(options.every).unit in ("day", "month")
     return DateReader(order=options.date_order, history=history, local=to_days)
@@ -122,7 +133,7 @@ def refuse_coarser(times: pl.Series, steps: Ints, calendar: Calendar, cure: str)
         )
 
 
-def _origin(options: ReadOptions, calendar: Calendar) -> int | None:
+def origin_of(options: ReadOptions, calendar: Calendar) -> int | None:
     return None if options.origin in (None, "last") else step_of(options.origin, "--origin", calendar, options)
 
 
@@ -133,20 +144,37 @@ def step_of(time: Any, flag: str, calendar: Calendar, options: ReadOptions) -> i
     return int(calendar.floor(calendar.instants_of(reader.read(pl.Series([time]))))[0])
 
 
-def _found(panel: Panel, rows: Rows) -> str:
-    batch, calendar = panel.batch, panel.calendar
-    first, last = calendar.label(batch.starts.min()), calendar.label(batch.ends.max() - 1)
+class Extent(NamedTuple):
+    """How much a panel holds."""
+
+    series: int
+    first: int
+    last: int
+    missing: int
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Extent":
+        missing = int(np.count_nonzero(np.isnan(batch.values)))
+        return cls(len(batch), int(batch.starts.min()), int(batch.ends.max()) - 1, missing)
+
+    @classmethod
+    def total(cls, parts: Iterable["Extent"]) -> "Extent":
+        series, firsts, lasts, missing = zip(*parts)
+        return cls(sum(series), min(firsts), max(lasts), sum(missing))
+
+
+def found_line(panel: Panel, extent: Extent, remarks: Iterable[str], timeless: bool = False) -> str:
+    calendar, names = panel.calendar, panel.batch.regressor_names
     frequency = f"{calendar.name} " * calendar.dated
     by = f" by {listed(panel.ids.columns)}" * bool(panel.ids.width)
-    time = "rows counted" if rows.timeless else panel.time_name
-    regressors = [f"regressors {listed(batch.regressor_names)}"] * bool(batch.regressor_names)
-    missing = int(np.count_nonzero(np.isnan(batch.values)))
+    time = "rows counted" if timeless else panel.time_name
     facts = [
-        f"Found {len(panel):,} {frequency}series of {panel.value_name}{by}",
-        f"{time} from {first} to {last}",
-        *regressors,
+        f"Found {extent.series:,} {frequency}series of {panel.value_name}{by}",
+        f"{time} from {calendar.label(extent.first)} to {calendar.label(extent.last)}",
+        *[f"regressors {listed(names)}"] * bool(names),
+        *[counted(extent.missing, "missing value")] * bool(extent.missing),
     ]
-    return "; ".join([*facts, *[counted(missing, "missing value")] * bool(missing), *rows.remarks]) + "."
+    return "; ".join([*facts, *remarks]) + "."
 
 
 def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
@@ -160,7 +188,7 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
         value=options.value or table.find(like.value_name),
         regressors=like.batch.regressor_names,
     )
-    rows = read_rows(table, options, _date_reader(options, like), wide=keys == [SERIES] and like.value_name == VALUE)
+    rows = read_rows(table, options, date_reader(options, like), wide=keys == [SERIES] and like.value_name == VALUE)
     if rows.ids.width != len(keys) or (
         not options.value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
     ):
@@ -173,7 +201,7 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
         if like.calendar.dated or np.ptp(like.batch.ends):
             raise InputError(f"The new rows do not say when they are. Add the column {like.time_name}.")
         times = replace(times, entries=like.calendar.times(like.batch.ends[0] + np.arange(len(times.entries))))
-    ids, series = _as_ids_of(like, rows.ids), rows.series
+    ids, series = as_ids_of(like, rows.ids), rows.series
     if keys:  # as numbers they may sort differently
         ids, places = read_ids(Table(ids, range(ids.height)), keys)
         series = places[series]
@@ -181,7 +209,7 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
     return replace(rows, ids=ids, series=series, times=times, value_name=like.value_name, regressors=regressors)
 
 
-def _as_ids_of(panel: Panel, ids: pl.DataFrame) -> pl.DataFrame:
+def as_ids_of(panel: Panel, ids: pl.DataFrame) -> pl.DataFrame:
     """With the panel's names and types, since 7 in a frame is "7" in a file."""
     columns = []
     for column, (name, dtype) in zip(ids, panel.ids.schema.items()):
@@ -199,19 +227,27 @@ def _as_ids_of(panel: Panel, ids: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOptions) -> Any:
-    """(series, horizon, regressors), NaN where the table says nothing. Without id columns it serves every series."""
+def future_roles(panel: Panel, table: Table) -> tuple[list[str], dict[str, str], TimeColumns]:
+    """The columns of the regressors, of those of the panel's ids that the table has, and of the time."""
     names = [table.require(name, "--regressors") for name in panel.batch.regressor_names]
     keys = {name: found for name in panel.ids.columns if (found := table.find(name))}
     time = find_time(table, table.find(panel.time_name), {*names, *keys.values()})
     if not time:
         raise InputError(f"There is no column {panel.time_name} to say which period each row is for. Add it.")
-    times = read_times(table, time, _date_reader(options, panel))
+    return names, keys, time
+
+
+def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOptions) -> Any:
+    """(series, horizon, regressors), NaN where the table says nothing. Without id columns it serves every series."""
+    if not table.height:  # the share of some series in a larger table
+        return np.full((len(panel), horizon, len(panel.batch.regressor_names)), np.nan)
+    names, keys, time = future_roles(panel, table)
+    times = read_times(table, time, date_reader(options, panel))
     steps = _steps(times, panel.calendar, options, checked=True)[times.codes]
     ids, groups = read_ids(table, list(keys.values()))
     owners = np.zeros(len(panel), np.int64)
     if keys:
-        ids = _as_ids_of(replace(panel, ids=panel.ids.select(list(keys))), ids)
+        ids = as_ids_of(replace(panel, ids=panel.ids.select(list(keys))), ids)
         matched = panel.ids.join(ids.with_row_index("\0"), on=list(keys), how="left", maintain_order="left")
         owners = matched["\0"].fill_null(ids.height).to_numpy().astype(np.int64)
     # Each series' periods are looked up among the table's distinct pairs of group and step.

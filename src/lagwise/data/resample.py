@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.calendar import DAY, Calendar, first_days, months_of
@@ -55,27 +56,54 @@ def spans(series: Ints, count: int, steps: Ints) -> tuple[Ints, Ints]:
     return firsts, lasts
 
 
-def coverage(rows: Rows, calendar: Calendar, zeros_left_out: bool) -> Coverage:
-    """Readings cover what their own calendar says.
+class Cadence(NamedTuple):
+    """How the rows of a whole table are spaced."""
 
-    Transactions say nothing when there are none, so each series of them covers what the whole table covers.
-    """
-    entries = rows.times.entries
+    source: Calendar  # the rows' own
+    first: int  # of its steps
+    last: int
+    transactions: tuple[int, int] | None  # if the rows are events, the first and last period that they cover
+
+    def covered(self, calendar: Calendar, firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
+        """The periods that series cover in full, given the first and last of their own steps.
+
+        Transactions say nothing when there are none, so each series of them covers what the whole table covers.
+        """
+        if self.transactions:
+            return np.full(len(firsts), self.transactions[0]), np.full(len(firsts), self.transactions[1])
+        edges = (self.source.times(edge) for edge in (firsts - 1, lasts + 1))
+        before, after = (calendar.floor(calendar.instants_of(edge)) for edge in edges)
+        return before + 1, after - 1
+
+
+def extents(rows: Rows, source: Calendar) -> tuple[Ints, Ints, Ints]:
+    """Each series' first and last step on the rows' own calendar, and how many rows it has."""
+    steps = source.floor(source.instants_of(rows.times.entries))
+    return *spans(rows.series, rows.count, steps[rows.times.codes]), np.bincount(rows.series, minlength=rows.count)
+
+
+def cadence_of(entries: pl.Series, calendar: Calendar, firsts: Ints, lasts: Ints, counts: Ints) -> Cadence:
+    """From a table's distinct times, and the `extents` of its series."""
     source, instants = finest_calendar(entries), calendar.instants_of(entries)
-    steps = source.floor(source.instants_of(entries))
-    firsts, lasts = spans(rows.series, rows.count, steps[rows.times.codes])
-    absent = lasts - firsts + 1 - np.bincount(rows.series, minlength=rows.count)
-    if len(entries) < 3 or absent.min() < 0 or absent.sum(dtype=float) > len(rows.series) / 9:
-        first, last = _covered(calendar, instants)
-        return Coverage(np.full(rows.count, first), np.full(rows.count, last), np.zeros_like(absent), True)
-    if len(entries) > 5 and np.ptp(calendar.floor(instants)) > 1.5 * (steps[-1] - steps[0]):
+    first, last, absent = int(firsts.min()), int(lasts.max()), lasts - firsts + 1 - counts
+    if len(entries) < 3 or absent.min() < 0 or absent.sum(dtype=float) > counts.sum() / 9:
+        return Cadence(source, first, last, _covered(calendar, instants))
+    if len(entries) > 5 and np.ptp(calendar.floor(instants)) > 1.5 * (last - first):
         raise InputError(
             f"The rows are {source.name}, and cannot be split into {calendar.name} periods. Give --every a longer one."
         )
-    if zeros_left_out:
-        firsts, lasts, absent = np.full(rows.count, steps[0]), np.full(rows.count, steps[-1]), np.zeros_like(absent)
-    before, after = (calendar.floor(calendar.instants_of(source.times(edge))) for edge in (firsts - 1, lasts + 1))
-    return Coverage(before + 1, after - 1, absent, False)
+    return Cadence(source, first, last, None)
+
+
+def coverage(rows: Rows, calendar: Calendar, zeros_left_out: bool, cadence: Cadence | None = None) -> Coverage:
+    """`cadence` is the whole table's, if these rows are only some of its series."""
+    firsts, lasts, counts = extents(rows, cadence.source if cadence else finest_calendar(rows.times.entries))
+    cadence = cadence or cadence_of(rows.times.entries, calendar, firsts, lasts, counts)
+    absent = lasts - firsts + 1 - counts
+    if cadence.transactions or zeros_left_out:
+        firsts, lasts = np.full(rows.count, cadence.first), np.full(rows.count, cadence.last)
+        absent = np.zeros_like(absent)
+    return Coverage(*cadence.covered(calendar, firsts, lasts), absent, bool(cadence.transactions))
 
 
 def _covered(calendar: Calendar, instants: Ints) -> tuple[int, int]:

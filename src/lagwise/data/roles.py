@@ -26,12 +26,14 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
 
     If rows are to be combined, several may share a series and a time.
     """
-    frame, height = table.frame, table.frame.height
+    whole = table.sample_of or table
+    height = whole.height
 
     def count(names: list[str]) -> int:
-        if len(names) == 1 and names[0] not in numbers:  # reading the ids and the times needs these anyway
-            return table.distinct_rows(names)[0].height
-        return frame.select(names).n_unique() if names else 1
+        return whole.count(names) if names else 1
+
+    def tell_rows_apart(names: list[str]) -> bool:
+        return count(names) * periods >= height and count(names + times) == height
 
     counts = {name: count([name]) for name in labels}
     periods = count(times)
@@ -41,20 +43,20 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
         if counts[name] <= max(height / 2, 1) or (periods * counts[name] < 2 * height and periods < height)
     ]
     for name in sorted(ids, key=counts.__getitem__, reverse=True):
-        blanks = frame[name].null_count()
+        blanks = whole.blanks(name)
         if blanks or not (combining or counts[name] == 1 or named_like_id(name)):
             others = [other for other in ids if other != name]
-            needless = (others or periods == height) and count(others + times) == height
-            if needless and (blanks or count(others) < count(ids)):
+            if (blanks or count(others) < count(ids)) and tell_rows_apart(others):
                 ids = others
-    if numbers and not combining and count(ids + times) < height:
-        codes = sorted((name for name in numbers if whole_numbers(table, name)), key=lambda name: count([name]))
+    codes = [] if combining else [name for name in numbers if whole_numbers(table, name)]
+    if codes and not tell_rows_apart(ids):
+        codes.sort(key=lambda name: count([name]))
         trials = [[name] for name in codes] + [codes[:size] for size in range(2, len(codes) + 1)]
         for extra in trials:
-            if count(ids + extra) * periods <= 2 * height and count(ids + extra + times) == height:
+            if count(ids + extra) * periods <= 2 * height and tell_rows_apart(ids + extra):
                 ids += extra
                 break
-    return [name for name in frame.columns if name in ids]
+    return [name for name in table.frame.columns if name in ids]
 
 
 def _is_label(table: Table, name: str) -> bool:

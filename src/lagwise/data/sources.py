@@ -12,8 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lagwise.data.dask_frames import DaskPieces, is_dask_frame
 from lagwise.data.options import ReadOptions
 from lagwise.data.pandas_io import columns_from_pandas, is_pandas
+from lagwise.data.parquet import ParquetFiles, is_folder, reading_parquet
+from lagwise.data.pieces import Pieces
+from lagwise.data.spark_frames import SparkPieces, is_spark_frame
 from lagwise.data.table import Table, distinct_names
 from lagwise.errors import InputError
 
@@ -23,13 +27,20 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def open_table(data: Any, options: ReadOptions) -> Table:
     """A path ("-" is standard input), an open file, or a pandas, polars or Arrow table."""
-    if isinstance(data, str | os.PathLike) or hasattr(data, "read"):
+    if is_folder(data):
+        table = _of_frame(ParquetFiles(data).whole(), first=1)
+    elif isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         table = _of_file(data, options)
     else:
         table = _of_frame(_as_frame(data), first=0)
     if not table.frame.height:
         raise InputError("The table has no rows of data. Check that the export finished.")
     return table
+
+
+def frame_pieces(data: Any, client: Any = None) -> Pieces | None:
+    """Of a Dask or Spark frame."""
+    return DaskPieces(data, client) if is_dask_frame(data) else SparkPieces(data) if is_spark_frame(data) else None
 
 
 def _of_frame(frame: pl.DataFrame, first: int) -> Table:
@@ -41,6 +52,8 @@ def _of_frame(frame: pl.DataFrame, first: int) -> Table:
 def _as_frame(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data
+    if pieces := frame_pieces(data):
+        return pieces.whole()
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if is_pandas(data) or is_pandas(data, "Series"):
@@ -68,10 +81,8 @@ def _of_file(source: Any, options: ReadOptions) -> Table:
     if options.sheet:
         raise InputError(f"--sheet {options.sheet} needs a workbook, but this file is none. Leave the option out.")
     if data.startswith(b"PAR1"):
-        try:
+        with reading_parquet():
             return _of_frame(pl.read_parquet(data), first=1)
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise InputError(f"Cannot read the Parquet file: {error}. Export it again.") from None
     from lagwise.data.delimited import read_delimited
 
     return read_delimited(data, options)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -17,6 +17,18 @@ from lagwise.errors import InputError
 _SAMPLE = 48
 
 
+class Census(Protocol):
+    """The counts that tell which columns are ids. A sample cannot give them."""
+
+    @property
+    def height(self) -> int: ...
+
+    def count(self, names: list[str]) -> int:
+        """How many distinct rows these columns have."""
+
+    def blanks(self, name: str) -> int: ...
+
+
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
@@ -24,6 +36,19 @@ class Table:
     row_word: str = "Row"
     decimal: Mark | None = None  # the usual decimal mark of such a file
     remarks: tuple[str, ...] = ()  # for the line that says what was found
+    sample_of: Census | None = None  # the larger table that these rows stand for
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def count(self, names: list[str]) -> int:
+        if len(names) == 1 and self.kind(names[0]) != "number":  # reading the ids and the times needs these anyway
+            return self.distinct_rows(names)[0].height
+        return self.frame.select(names).n_unique()
+
+    def blanks(self, name: str) -> int:
+        return self.frame[name].null_count()
 
     def place(self, row: int, column: str | None = None) -> str:
         return f"{self.row_word} {self.lines[row]}" + (f", column {column}" if column else "")

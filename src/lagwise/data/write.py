@@ -66,9 +66,11 @@ def check_target(
         raise InputError(f"Cannot write {path}: the folder {folder} does not exist. Create it, or choose another.")
     if not os.access(folder, os.W_OK) or (target.exists() and not (target.is_file() and os.access(target, os.W_OK))):
         raise InputError(f"Cannot write {path}: it is read-only, or not a plain file. Choose another place.")
-    sources = (Path(source).expanduser() for source in inputs if isinstance(source, str | os.PathLike))
+    sources = [Path(source).expanduser() for source in inputs if isinstance(source, str | os.PathLike)]
     if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
         raise InputError(f"Writing {path} would overwrite the input. Choose another name.")
+    if target.suffix.lower() == ".parquet" and any(folder.is_relative_to(source.resolve()) for source in sources):
+        raise InputError(f"{path} lies in the input folder, so the next run would read it. Choose another place.")
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
@@ -92,6 +94,30 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
         else:
             frame = _as_text(frame)
             frame.write_csv(file, separator="\t" if suffix == ".tsv" else ",", include_bom=not _is_ascii(frame))
+
+
+def write_parts(parts: list[Path], path: str | os.PathLike[str]) -> None:
+    """Write Parquet files one after another as one table, holding little of it at a time."""
+    suffix, rows = Path(path).suffix.lower(), pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    if suffix == ".xlsx":
+        _check_sheet(rows.select(pl.len()).collect().item())
+        write_table(rows.collect(), path)
+        return
+    with atomic_path(path, sole_writer=True) as draft, draft.open("wb") as file:
+        if suffix == ".parquet":
+            rows.sink_parquet(file)
+            return
+        frames = (pl.read_parquet(part.read_bytes()) for part in parts)
+        marked = not all(map(_is_ascii, frames))
+        for place, part in enumerate(parts):
+            first, separator = place == 0, "\t" if suffix == ".tsv" else ","
+            frame = _as_text(pl.read_parquet(part.read_bytes()))
+            frame.write_csv(file, separator=separator, include_header=first, include_bom=first and marked)
+
+
+def _check_sheet(rows: int) -> None:
+    if rows > EXCEL_ROWS:
+        raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, but there are {rows:,}. Write .csv or .parquet.")
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
@@ -125,8 +151,7 @@ def _is_ascii(frame: pl.DataFrame) -> bool:
 def _write_workbook(frame: pl.DataFrame, file: Any) -> None:
     import xlsxwriter
 
-    if frame.height > EXCEL_ROWS:
-        raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, but there are {frame.height:,}. Write .csv or .parquet.")
+    _check_sheet(frame.height)
     frame = frame.with_columns(_iso(column) if _beyond_excel(column) else column for column in frame)
     settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
     with xlsxwriter.Workbook(file, settings) as workbook:

@@ -19,7 +19,7 @@ from lagwise.models.contract import Model
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.stats.metrics import naive_scales
-from lagwise.workflow.forecasting import MAX_ROWS
+from lagwise.workflow.forecasting import MAX_ROWS, column_names
 from lagwise.workflow.job import Season, as_panel, chosen_model
 from lagwise.workflow.leaderboard import BASELINE, Backtest, Plan, Run
 from lagwise.workflow.parallel import map_chunks
@@ -49,7 +49,7 @@ def backtest(
     then defaults to the rest. `history` fits on only that many recent periods. `refit=False` estimates at the first
     origin and then only updates the states. `models` may be a dict, whose keys name them.
     """
-    named, panel = _named(models, season, holidays), as_panel(data, options, season)
+    named, panel = _named(models, season, holidays), as_panel(data, options, season, executor)
     for model in named.values():
         model.check_regressors(panel.batch)
     cuts, horizon = _cuts(panel, horizon, windows, step, cutoff, ReadOptions.of(options))
@@ -112,8 +112,7 @@ def _backtest_batch(models: list[Model], batch: Batch, cuts: Ints, plan: Plan) -
 
 
 def _run(model: Model, batch: Batch, cuts: Ints, plan: Plan, scales: Floats | None = None) -> Run:
-    names = ["forecast", *(f"{side}_{level:g}" for level in plan.levels for side in ("lo", "hi"))]
-    columns = {name: np.full((*cuts.shape, plan.horizon), np.nan) for name in names}
+    columns = {name: np.full((*cuts.shape, plan.horizon), np.nan) for name in column_names(plan.levels)}
     labels: Texts = np.full(cuts.shape, "", object)
     notes = labels.copy()
     for number, series, past, estimates, forecast in rolling_forecasts(

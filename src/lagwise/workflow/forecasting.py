@@ -1,5 +1,6 @@
 """Forecasting a panel."""
 
+import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
@@ -13,10 +14,12 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import positions
 from lagwise.data.read import load_future
+from lagwise.data.sources import frame_pieces
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
+from lagwise.workflow.cluster import client_of
 from lagwise.workflow.job import Season, as_panel, chosen_model
 from lagwise.workflow.parallel import map_chunks
 
@@ -44,6 +47,10 @@ class Forecasts(NamedTuple):
                 for column in self.columns.values():
                     column[i] = np.nan
         return self
+
+
+def column_names(levels: Sequence[float]) -> list[str]:
+    return ["forecast", *(f"{side}_{level:g}" for level in levels for side in ("lo", "hi"))]
 
 
 def forecast_batch(
@@ -118,18 +125,32 @@ def forecast(
     season: Season = None,
     holidays: str | None = None,
     future: Any = None,
+    out: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
     **options: Any,
 ) -> Any:
-    """Forecast every series of a table: a path, a pandas or polars frame, or an Arrow table.
+    """Forecast every series of a table: a path, a pandas, polars, Dask or Spark frame, or an Arrow table.
 
-    Returns the id and time columns, forecast, a lo_ and hi_ column for each level, model and note; as pandas if
-    pandas came in, and otherwise as polars. A series that cannot be forecast has empty rows, and the reason in its
-    note. `future` is a table of the regressors' future values. `options` are those of `lagwise.read`.
+    Returns the id and time columns, forecast, a lo_ and hi_ column for each level, model and note; as pandas, Dask or
+    Spark if that came in, and otherwise as polars. A series that cannot be forecast has empty rows, and the reason in
+    its note. `future` is a table of the regressors' future values. `options` are those of `lagwise.read`.
+
+    With `out`, the table goes to that file and a summary is returned. A Parquet file or folder then goes through in
+    batches, so it need not fit in memory, and an interrupted call resumes. `executor` may be a Dask client.
     """
-    spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season)
-    reading = ReadOptions.of(options)
+    from lagwise.workflow.bucketed import Request, lazy_forecast
+
+    spec, reading = chosen_model(model, season, holidays), ReadOptions.of(options)
+    request = Request(spec, whole_number("horizon", horizon, 1, MAX_HORIZON), as_levels(levels), season, reading)
+    if out is not None:
+        from lagwise.workflow.streaming import forecast_to_file
+
+        return forecast_to_file(data, request, future, out, threads, executor)
+    pieces = frame_pieces(data, client_of(executor))
+    if pieces and (lazy := lazy_forecast(request, pieces, future)) is not None:
+        return lazy
+    panel, levels = as_panel(data, options, season, executor), request.levels
     forecasts = forecast_panel(spec, panel, horizon, future, levels, reading, threads=threads, executor=executor)
     require_some(panel, forecasts.failed, forecasts.notes)
     return panel.deliver(forecast_table(panel, forecasts))

@@ -12,17 +12,23 @@ from lagwise.data.read import load_panel
 from lagwise.errors import MAX_SEASON, InputError, number_between
 from lagwise.models.contract import Model
 from lagwise.models.registry import as_model
+from lagwise.workflow.cluster import cluster_panel
 
 DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None
 
 
-def as_panel(data: Any, options: dict[str, Any], season: Season = None) -> Panel:
+def as_panel(data: Any, options: dict[str, Any], season: Season = None, executor: Any = None) -> Panel:
     """Read the data, unless it is a panel already. `season` overrides the calendar's."""
-    panel = data if isinstance(data, Panel) else load_panel(data, ReadOptions.of(options))
+    panel = data if isinstance(data, Panel) else _read(data, ReadOptions.of(options), executor)
     if season is None:
         return panel
     return replace(panel, batch=replace(panel.batch, seasons=np.full(len(panel), round(min(_cycles(season))))))
+
+
+def _read(data: Any, options: ReadOptions, executor: Any) -> Panel:
+    panel = cluster_panel(data, options, executor)
+    return load_panel(data, options) if panel is None else panel
 
 
 def chosen_model(model: Any, season: Season = None, holidays: str | None = None) -> Model:

@@ -2,13 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lagwise.arrays import Ints
+from lagwise.data.dask_frames import is_dask_client
 from lagwise.errors import InputError, whole_number
 from lagwise.progress import Progress
 
@@ -23,6 +26,30 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def worker_count(threads: int | None, executor: Any = None) -> int:
+    """How many chunks to have under way. A Dask thread gets two, so that one travels while the other is worked on."""
+    if threads is not None:
+        return whole_number("threads", threads, 1, 4096)
+    return max(2 * sum(executor.nthreads().values()), 2) if is_dask_client(executor) else available_cores()
+
+
+@contextmanager
+def working_pool(workers: int, executor: Any = None) -> Iterator[Executor]:
+    """The caller's executor, or threads that are not waited for, since a running kernel cannot be interrupted."""
+    if executor is not None:
+        if not hasattr(executor, "submit"):
+            raise InputError(
+                f"executor must be a concurrent.futures.Executor or a Dask client, but it is {executor!r}."
+            )
+        yield executor.get_executor(pure=False) if is_dask_client(executor) else executor
+        return
+    pool = ThreadPoolExecutor(workers, "lagwise")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False)
+
+
 def map_chunks(
     function: Callable[..., Result],
     arguments: Callable[[Ints], tuple[Any, ...]],
@@ -31,27 +58,27 @@ def map_chunks(
     whole: bool = False,
     threads: int | None = None,
     executor: Executor | None = None,
+    on_progress: Callable[[float], None] | None = None,
 ) -> list[Result]:
     """`function(*arguments(series))` for consecutive runs of series, in order. `whole` makes one run of them all.
 
     `sizes` is each series' share of the work. With an executor, `threads` is how many chunks it holds at once.
+    `on_progress` is told what share of the series each finished chunk had.
     """
-    workers = available_cores() if threads is None else whole_number("threads", threads, 1, 4096)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(f"executor must be a concurrent.futures.Executor, but it is {executor!r}.")
-    pool = executor or ThreadPoolExecutor(workers, "lagwise")
+    workers = worker_count(threads, executor)
     edges = np.concatenate([[0], np.cumsum(np.maximum(sizes, 1))])
     results: dict[int, Result] = {}
     running: dict[Future[tuple[Result, float]], tuple[int, int]] = {}
     start, budget = 0, float(edges[-1] if whole else FIRST_CHUNK_VALUES)
     try:
-        with Progress(len(sizes), "series") as progress:
+        with working_pool(workers, executor) as pool, Progress(len(sizes), "series") as progress:
             while start < len(sizes) or running:
                 while start < len(sizes) and len(running) < workers:
                     fair_share = (edges[-1] - edges[start]) / workers  # so that no worker idles at the end
                     room = budget if whole else min(budget, max(fair_share, budget / 4))
                     stop = max(int(np.searchsorted(edges, edges[start] + room, "right")) - 1, start + 1)
-                    running[pool.submit(_timed, function, *arguments(np.arange(start, stop)))] = start, stop
+                    task = partial(_timed, function, *arguments(np.arange(start, stop)))  # which Dask leaves whole
+                    running[pool.submit(task)] = start, stop
                     start = stop
                 for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
                     first, stop = running.pop(future)
@@ -59,11 +86,11 @@ def map_chunks(
                     growth = min(CHUNK_SECONDS / max(seconds, 1e-9), 16)
                     budget = min(growth * (edges[stop] - edges[first]), LARGEST_CHUNK_VALUES)
                     progress.advance(stop - first)
+                    if on_progress:
+                        on_progress((stop - first) / len(sizes))
     finally:
         for future in running:
             future.cancel()
-        if executor is None:
-            pool.shutdown(wait=False)
     return [results[first] for first in sorted(results)]
 
 
