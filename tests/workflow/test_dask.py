@@ -57,7 +57,7 @@ def test_workers_read_their_own_pieces(client, folder, tmp_path):
     expected = lw.forecast(rows, 3, "auto-ets")
     assert_frame_equal(lw.forecast(folder, 3, "auto-ets", executor=client), expected, check_exact=True)
     written = lw.forecast(folder, 3, "auto-ets", executor=client, out=tmp_path / "out.parquet")
-    assert_frame_equal(pl.read_parquet(written), expected, check_exact=True)
+    assert_frame_equal(pl.read_parquet(written.path), expected, check_exact=True)
     fits = lw.fit(folder, "auto-ets", executor=client)
     assert_frame_equal(fits.forecast(3, executor=client), expected, check_exact=True)
     assert fits.panel.found == lw.fit(rows, "mean").panel.found
@@ -88,7 +88,7 @@ def test_future_regressors(client, tmp_path):
         assert_same(lw.forecast(as_dask(rows), future=given, **settings), expected)
     history, given = by_month(rows, tmp_path / "in"), by_month(future, tmp_path / "future")
     written = lw.forecast(history, future=given, out=tmp_path / "out.parquet", executor=client, **settings)
-    assert_frame_equal(pl.read_parquet(written), expected, check_exact=True)
+    assert_frame_equal(pl.read_parquet(written.path), expected, check_exact=True)
 
 
 def test_bad_input_is_an_input_error(client, folder, tmp_path):
@@ -124,6 +124,9 @@ def test_an_address_where_no_scheduler_listens(folder, capsys, monkeypatch):
 
 @pytest.mark.parametrize("to_file", [True, False])
 def test_a_killed_worker_changes_nothing(client, folder, tmp_path, to_file):
+    client.wait_for_workers(2)
+    workers, mark = set(client.run(os.getpid).values()), tmp_path / "killed"
+
     @dataclass(frozen=True, repr=False)
     class Fatal(lw.Mean):
         """Kills the first worker that comes to the last series, which has one value."""
@@ -132,13 +135,11 @@ def test_a_killed_worker_changes_nothing(client, folder, tmp_path, to_file):
 
         def estimate(self, batch):
             if batch.lengths[-1] == 1 and not Path(self.mark).exists():
-                distributed.get_worker()  # raises anywhere else
+                assert os.getpid() in workers
                 Path(self.mark).write_text(str(os.getpid()))
                 os.kill(os.getpid(), signal.SIGKILL)
             return lw.Mean().estimate(batch)
 
-    client.wait_for_workers(2)
-    workers, mark = client.run(os.getpid).values(), tmp_path / "killed"
     out = tmp_path / "out.parquet" if to_file else None
     result = lw.forecast(folder, 3, Fatal(mark=str(mark)), executor=client, out=out)
     assert int(mark.read_text()) in workers

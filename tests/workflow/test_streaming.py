@@ -46,7 +46,7 @@ def same(tmp_path, out, saves):
         saves.clear()
         written = lw.forecast(source, 3, model, out=out, **settings)
         assert len(saves) > 2
-        assert_frame_equal(pl.read_parquet(written), expected, check_exact=True)
+        assert_frame_equal(pl.read_parquet(written.path), expected, check_exact=True)
         reading = {name: value for name, value in settings.items() if name in ReadOptions.__dataclass_fields__}
         assert written.found == load_panel(rows, ReadOptions(**reading)).found
         assert (written.rows, written.failed * 3) == (expected.height, expected["forecast"].null_count())

@@ -1,11 +1,22 @@
 """lagwise backtest"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, Modelling, Reading, Source, numbers, with_lists
+from lagwise.cli.flags import (
+    AS_FOUND,
+    BY_DEFAULT,
+    DaskAddress,
+    Modelling,
+    Reading,
+    Source,
+    connected,
+    numbers,
+    with_lists,
+)
 from lagwise.cli.output import DONE, SOME_FAILED, deliver, say
 from lagwise.errors import InputError
 
@@ -25,6 +36,7 @@ def backtest(
     by: Literal["model", "series", "horizon"] = "model",
     out: Path | None = None,
     forecasts: Path | None = None,
+    dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
 ) -> int:
@@ -33,7 +45,7 @@ def backtest(
     Parameters
     ----------
     file
-        A CSV, TSV, Excel or Parquet file, or - for standard input.
+        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.
     horizon
         How many periods each window forecasts.
     models
@@ -57,10 +69,10 @@ def backtest(
     forecasts
         Write every forecast to this file.
     """
-    from lagwise.data.read import load_panel
     from lagwise.data.write import check_target
     from lagwise.models.registry import parse_models
     from lagwise.workflow import backtesting
+    from lagwise.workflow.job import as_panel
 
     if horizon is None and cutoff is None:
         raise InputError("Say how far ahead to test with --horizon, or hold out everything after a date with --cutoff.")
@@ -69,18 +81,12 @@ def backtest(
     if out and forecasts and out.resolve() == forecasts.resolve():
         raise InputError("--out and --forecasts name the same file. Give each its own.")
     specs, options = parse_models(",".join(models)) if models else None, with_lists(reading)
-    panel = load_panel(file, options)
-    say(panel.found)
-    settings: dict[str, Any] = {
-        "step": step,
-        "history": history,
-        "refit": refit,
-        "cutoff": cutoff,
-        "date_order": options.date_order,
-    }
-    result = backtesting.backtest(
-        panel, specs, horizon, windows, levels=numbers("--levels", levels), **settings, **modelling.keywords()
-    )
+    settings: dict[str, Any] = {"step": step, "history": history, "refit": refit, "cutoff": cutoff}
+    settings |= {"date_order": options.date_order, "levels": numbers("--levels", levels)} | modelling.keywords()
+    with connected(dask) as client:
+        panel = as_panel(file, asdict(options), executor=client)
+        say(panel.found)
+        result = backtesting.backtest(panel, specs, horizon, windows, executor=client, **settings)
     if forecasts:
         deliver(result.forecast_table(), forecasts)
     deliver(result.score_table(by), out)

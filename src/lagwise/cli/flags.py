@@ -1,12 +1,14 @@
 """The flags that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from lagwise.data.options import ReadOptions
-from lagwise.errors import InputError
+from lagwise.errors import InputError, import_extra
 
 Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file"), consume_multiple=False)]
@@ -36,6 +38,34 @@ class ModelFlags:
 
 Modelling = Annotated[ModelFlags, Parameter(name="*")]
 BY_DEFAULT = ModelFlags()
+
+
+DaskAddress = Annotated[
+    str | None, Parameter(help="Work on the Dask cluster whose scheduler has this address, such as tcp://host:8786.")
+]
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the cluster that --dask names, or None."""
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    import_extra("dask.dataframe", "dask")
+    if not address.strip():
+        raise InputError("--dask is empty. Give the scheduler's address, such as tcp://host:8786.")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Check the address, and that it is running."
+        ) from None
+    try:
+        yield client
+    finally:
+        client.close()
 
 
 def numbers(flag: str, text: str) -> tuple[float, ...]:

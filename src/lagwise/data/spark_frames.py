@@ -27,16 +27,19 @@ class SparkPieces(Pieces):
 
     def mapped(self, function: Callable[[pl.DataFrame], Any], columns: list[str] | None, schema: str) -> Any:
         """The Spark frame of the Arrow tables that the function makes of the pieces."""
-        quoted = ["`" + name.replace("`", "``") + "`" for name in columns or self.frame.columns]
-        return self.frame.select(quoted).mapInArrow(partial(_on_batches, function), schema)
+        names = columns or self.frame.columns
+        # Spark takes a dot in a name for a path, so the columns travel under plain ones.
+        plain = {name: f"c{place}" for place, name in enumerate(self.frame.columns)}
+        frame = self.frame.toDF(*plain.values()).select([plain[name] for name in names])
+        return frame.mapInArrow(partial(_on_batches, function, names), schema)
 
 
-def _on_batches(function: Callable[[pl.DataFrame], Any], batches: Iterator[Any]) -> Iterator[Any]:
+def _on_batches(function: Callable[[pl.DataFrame], Any], names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
     """Spark's batches are small, so many make a piece."""
     held: list[pl.DataFrame] = []
     line, rows = 1, 0
     for batch in batches:
-        held.append(pl.DataFrame(batch))
+        held.append(pl.DataFrame(batch.rename_columns(names)))
         rows += batch.num_rows
         if rows >= PIECE_ROWS:
             yield from function(numbered(pl.concat(held, rechunk=True), line)).to_batches()

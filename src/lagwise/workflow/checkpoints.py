@@ -26,6 +26,7 @@ class Facts(NamedTuple):
 
     extent: Extent
     failed: int
+    has_notes: bool
     first_note: str
 
 

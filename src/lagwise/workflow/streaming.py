@@ -21,7 +21,7 @@ from lagwise.data.dask_frames import is_dask_frame
 from lagwise.data.distinct import distinct
 from lagwise.data.panel import Panel
 from lagwise.data.parquet import ParquetFiles, is_parquet
-from lagwise.data.pieces import OnePiece, Pieces, compact
+from lagwise.data.pieces import OnePiece, Pieces
 from lagwise.data.read import Extent, found_line
 from lagwise.data.spark_frames import is_spark_frame
 from lagwise.data.write import check_target, write_parts, write_table
@@ -50,9 +50,6 @@ class Written:
     resumed: int  # series that an earlier, interrupted run had finished
     found: str  # the line that says what was found
     noted: tuple[Panel, Texts, Bools] = field(repr=False, compare=False)  # for naming the series that have notes
-
-    def __fspath__(self) -> str:
-        return str(self.path)
 
 
 def forecast_to_file(
@@ -146,8 +143,9 @@ def _abandoned_on_error(threads: int) -> Iterator[Executor]:
 
 def _part(request: Request, buckets: Buckets, parcels: Iterable[Parcel], **workers: Any) -> bytes:
     panel, forecasts = request.forecasts(buckets, parcels, **workers)
-    facts = Facts(Extent.of(panel.batch), int(forecasts.failed.sum()), forecasts.notes[0])
-    return as_part(forecast_table(panel, forecasts), facts)
+    table = forecast_table(panel, forecasts)
+    has_notes = table[:, -1].null_count() < table.height
+    return as_part(table, Facts(Extent.of(panel.batch), int(forecasts.failed.sum()), has_notes, forecasts.notes[0]))
 
 
 def _run_here(request: Request, shuffle: Shuffle, saved: Checkpoints, threads: int | None, executor: Any) -> None:
@@ -207,14 +205,17 @@ def _summary(request: Request, buckets: Buckets, saved: Checkpoints, target: Pat
     facts, survey = [saved.facts(batch) for batch in range(len(buckets))], buckets.survey
     extent, failed = Extent.total(part.extent for part in facts), sum(part.failed for part in facts)
     resumed = sum(facts[batch].extent.series for batch in buckets.skipped)
-    ids, columns = survey.roles.ids, request.no_rows(buckets).columns
-    point, note = pl.col(columns[len(ids) + 1]), pl.col(columns[-1])
-    scans = (pl.scan_parquet(saved.path(batch), glob=False, hive_partitioning=False) for batch in range(len(buckets)))
-    rows = pl.concat(
-        compact(scan.filter(note.is_not_null()).select(*ids, point, note).collect().gather_every(request.horizon))
-        for scan in scans
-    )
-    notes, codes = distinct(rows[columns[-1]])
-    noted = survey.outline(rows.select(ids)), notes.to_numpy()[codes], rows[:, -2].is_null().to_numpy()
+    parts = [saved.path(batch) for batch, part in enumerate(facts) if part.has_notes]
+    noted = _noted(request, buckets, parts)
     found = found_line(noted[0], extent, survey.remarks)
     return Written(target, extent.series * request.horizon, extent.series, failed, resumed, found, noted)
+
+
+def _noted(request: Request, buckets: Buckets, parts: list[Path]) -> tuple[Panel, Texts, Bools]:
+    """The series that have notes, those notes, and which of the series failed."""
+    empty, ids = request.no_rows(buckets), buckets.survey.roles.ids
+    point, note = empty.columns[len(ids) + 1], empty.columns[-1]
+    scan = pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else empty.lazy()
+    rows = scan.select(*ids, point, note).gather_every(request.horizon).drop_nulls(note).collect(engine="streaming")
+    notes, codes = distinct(rows[note])
+    return buckets.survey.outline(rows.select(ids)), notes.to_numpy()[codes], rows[point].is_null().to_numpy()
