@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, Modelling, Reading, Source, with_lists
+from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, DaskAddress, Modelling, Reading, Source, connected, with_lists
 from lagwise.cli.output import report_notes, say
 
 
@@ -13,6 +13,7 @@ def fit(
     *,
     out: Path,
     model: str | None = None,
+    dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
 ) -> int:
@@ -21,7 +22,7 @@ def fit(
     Parameters
     ----------
     file
-        A CSV, TSV, Excel or Parquet file, or - for standard input.
+        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.
     out
         The store to write, such as fits.lagwise.
     model
@@ -33,7 +34,8 @@ def fit(
     from lagwise.workflow.store_file import SUFFIX
 
     check_target(out, [file], (SUFFIX,))
-    fits = fit_table(file, model, **modelling.keywords(), **asdict(with_lists(reading)))
+    with connected(dask) as client:
+        fits = fit_table(file, model, executor=client, **modelling.keywords(), **asdict(with_lists(reading)))
     say(fits.panel.found)
     fits.save(out)
     say(f"Saved {counted(len(fits), 'fit')} to {out}.")

@@ -1,9 +1,21 @@
 """lagwise forecast"""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, ModelFlags, Modelling, Reading, Source, numbers, with_lists
+from lagwise.cli.flags import (
+    AS_FOUND,
+    BY_DEFAULT,
+    DaskAddress,
+    ModelFlags,
+    Modelling,
+    Reading,
+    Source,
+    connected,
+    numbers,
+    with_lists,
+)
 from lagwise.cli.output import deliver, report_notes, say
 from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError
@@ -23,6 +35,7 @@ def forecast(
     levels: str = "80,95",
     future: str | None = None,
     out: Path | None = None,
+    dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
 ) -> int:
@@ -31,7 +44,7 @@ def forecast(
     Parameters
     ----------
     file
-        A CSV, TSV, Excel or Parquet file, - for standard input, or a .lagwise store of fits.
+        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, - for standard input, or a .lagwise store of fits.
     horizon
         How many periods to forecast.
     model
@@ -41,30 +54,47 @@ def forecast(
     future
         A file with the regressors' future values.
     out
-        Write to this .csv, .tsv, .xlsx or .parquet file.
+        Write to this .csv, .tsv, .xlsx or .parquet file. Parquet input then goes through in batches, so it need not
+        fit in memory, and an interrupted run resumes.
     """
+    from lagwise.data.parquet import is_parquet
     from lagwise.data.write import check_target
     from lagwise.models.estimates import join_notes
     from lagwise.workflow.forecasting import forecast_panel, forecast_table, require_some
+    from lagwise.workflow.store_file import is_store
 
     if out:
         check_target(out, [file, future])
-    options = with_lists(reading)
-    spec, panel, estimates = _job(file, model, modelling, options, future)
-    say(panel.found)
-    forecasts = forecast_panel(
-        spec, panel, horizon, future, numbers("--levels", levels), options, estimates, threads=modelling.threads
-    )
+    options, chosen_levels = with_lists(reading), numbers("--levels", levels)
+    with connected(dask) as client:
+        if out and is_parquet(file) and not is_store(file):
+            settings = modelling.keywords() | asdict(options)
+            return _in_batches(file, horizon, model, chosen_levels, future=future, out=out, executor=client, **settings)
+        spec, panel, estimates = _job(file, model, modelling, options, future, client)
+        say(panel.found)
+        forecasts = forecast_panel(
+            spec, panel, horizon, future, chosen_levels, options, estimates, threads=modelling.threads, executor=client
+        )
     require_some(panel, forecasts.failed, forecasts.notes)
     deliver(forecast_table(panel, forecasts), out)
     return report_notes(panel, join_notes(forecasts.notes, panel.notes), forecasts.failed)
 
 
+def _in_batches(*arguments: Any, out: Path, **settings: Any) -> int:
+    from lagwise.workflow import forecasting
+
+    written = forecasting.forecast(*arguments, out=out, **settings)
+    say(written.found)
+    if written.resumed:
+        say(f"Resumed an interrupted run, which had finished {written.resumed:,} series.")
+    say(f"Wrote {written.rows:,} rows to {out}.")
+    return report_notes(*written.noted)
+
+
 def _job(
-    file: str, model: str | None, modelling: ModelFlags, options: ReadOptions, future: str | None
+    file: str, model: str | None, modelling: ModelFlags, options: ReadOptions, future: str | None, client: Any
 ) -> "tuple[Model, Panel, Estimates | None]":
     """The model, the series and, if the file is a store, their estimates."""
-    from lagwise.data.read import load_panel
     from lagwise.workflow.job import as_panel, chosen_model
     from lagwise.workflow.store_file import is_store
 
@@ -81,4 +111,4 @@ def _job(
         return fits.model, fits.panel, fits.estimates
     season = modelling.keywords()["season"]
     spec = chosen_model(model, season, modelling.holidays)
-    return spec, as_panel(load_panel(file, options), {}, season), None
+    return spec, as_panel(file, asdict(options), season, client), None

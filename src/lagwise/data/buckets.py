@@ -130,7 +130,7 @@ class Buckets:
         keys, edges = (frame.to_series() if frame.width == 1 else frame.to_struct() for frame in (ids, self.edges))
         starts = keys.ne_missing(keys.shift()).scatter(0, True).arg_true()
         places = edges.search_sorted(keys.gather(starts), "right").to_numpy().astype(np.min_scalar_type(len(self)))
-        return np.repeat(places, np.diff(starts.to_numpy().astype(np.int64), append=len(keys)))
+        return np.repeat(places, (starts.shift(-1, fill_value=len(keys)) - starts).to_numpy())
 
     def join(self, parcels: Iterable[Parcel]) -> tuple[Panel, Table | None]:
         """A bucket's series, and their future regressors."""

@@ -191,7 +191,7 @@ def fit(
     **options: Any,
 ) -> Fits:
     """Fit every series of a table, and keep the fits. The arguments are those of `lagwise.forecast`."""
-    spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season)
+    spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season, executor)
     estimates = estimate_panel(spec, panel.batch, threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
     reading = ReadOptions.of({name: options.get(name) for name in LASTING_OPTIONS})

@@ -70,7 +70,7 @@ def on_dask(shuffle: Shuffle, work: Callable[[list[Parcel]], Any]) -> list[Any]:
     import dask
     import dask.dataframe as dd
 
-    tasks, count = [], len(shuffle.buckets)
+    tasks: list[Any] = []
     for pieces, split, columns in shuffle.splitters():
         if isinstance(pieces, DaskPieces):
             found = pieces.tasks(split, columns)
@@ -80,8 +80,9 @@ def on_dask(shuffle: Shuffle, work: Callable[[list[Parcel]], Any]) -> list[Any]:
             found = [_delayed(list, pieces.gather(split, columns))()]
         tasks += map(dask.delayed(_dask_partition), found)
     parcels = dd.from_delayed(tasks, meta=_dask_partition([]), verify_meta=False)
+    places = list(range(len(shuffle.buckets) + 1))
     # Plain tasks need no restart of the whole shuffle when a worker is lost.
-    moved = parcels.set_index("place", divisions=list(range(count + 1)), shuffle_method="tasks").to_delayed()
+    moved = parcels.set_index("place", divisions=places, shuffle_method="tasks").to_delayed()
     task = _delayed(_on_dask_partition, work)
     return [task(moved[bucket]) for bucket in shuffle.buckets.wanted]
 
