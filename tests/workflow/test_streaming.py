@@ -1,7 +1,8 @@
+import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -124,6 +125,25 @@ def test_folders_named_for_columns_and_files_of_other_types(same, tmp_path):
     (tmp_path / "in" / "_SUCCESS").touch()
     same(rows, tmp_path / "in")
     assert_frame_equal(lw.read(tmp_path / "in"), rows)
+
+
+def test_ids_of_other_types(same):
+    rows, number = uneven_panel(), pl.col("unique_id").rank("dense")
+    same(rows.with_columns(unique_id=number / 4))
+    same(rows.with_columns(online=number % 2 == 0, unique_id=(number // 2).cast(pl.Date)), id=["online", "unique_id"])
+
+
+def test_the_row_numbers_that_pandas_saves_are_no_values(out, tmp_path, saves):
+    rows = uneven_panel().rename({"unique_id": "product", "ds": "month", "y": "units"})
+    rows.to_pandas().to_parquet(source := tmp_path / "in.parquet", index=True)
+    lw.forecast(source, 3, "mean", out=out)
+    assert saves
+    assert_frame_equal(pl.read_parquet(out), lw.forecast(source, 3, "mean"), check_exact=True)
+
+
+def test_a_pool_of_processes(same):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        same(uneven_panel(), executor=pool)
 
 
 def test_future_regressors(same, tmp_path):
@@ -262,6 +282,8 @@ def test_refusals_of_files(out, tmp_path, monkeypatch):
     refused("none were named", future=rows)
     (empty := tmp_path / "empty").mkdir()
     refused("has no .parquet files", empty)
+    rows.clear().write_parquet(empty / "none.parquet")
+    refused("no rows of data", empty)
     (home := tmp_path / ".out.parquet.batches").mkdir()
     with FileLock(home / "lock"):
         refused("Another run is writing")

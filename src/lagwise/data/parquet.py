@@ -19,6 +19,7 @@ Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _SAMPLED_PIECES = 8
 _DASK_ROW_NUMBERS = "__null_dask_index__"
+_PANDAS_INDEX = "__index_level_0__"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -142,6 +143,8 @@ def _footer(path: Path) -> tuple[dict[str, Any], int]:
     texts = pl.Categorical | pl.Enum  # each file has a dictionary of its own
     kept = {name: pl.String() if isinstance(dtype, texts) else dtype for name, dtype in schema.items()}
     kept.pop(_DASK_ROW_NUMBERS, None)
+    if kept.get(_PANDAS_INDEX) == pl.Int64 and any(dtype.is_temporal() for dtype in kept.values()):
+        del kept[_PANDAS_INDEX]  # row numbers, which a sample would take for values
     return kept, height
 
 

@@ -166,11 +166,11 @@ def _run_here(request: Request, shuffle: Shuffle, saved: Checkpoints, threads: i
             if not stopped.is_set():
                 saved.save(batch, part)
 
-    rows, open_batches = buckets.height // len(buckets), min(workers, 2 + workers // 4, MOST_OPEN)
+    rows, open_batches = buckets.height / len(buckets), min(workers, 2 + workers // 4, MOST_OPEN)
     with (
         working_pool(workers, executor) as pool,
         _abandoned_on_error(open_batches) as lanes,
-        Progress(rows * len(buckets.wanted), "rows") as progress,
+        Progress(round(rows * len(buckets.wanted)), "rows") as progress,
     ):
         try:
             for done in as_completed([lanes.submit(run, batch) for batch in buckets.wanted]):
