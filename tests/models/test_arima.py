@@ -172,3 +172,11 @@ def test_exhaustive_search_finds_the_best_of_all_fixed_orders():
     best = min(lw.ARIMA((p, 0, 0), mean=mean).fit(y).bic for p in range(4) for mean in (True, False))
     assert len(fit.trace) == 8
     assert fit.bic == pytest.approx(best, abs=1e-3)
+
+
+@given(seed=st.integers(0, 10_000))
+def test_the_optimiser_does_not_stick_at_the_edge_of_invertibility(seed):
+    errors = np.random.default_rng(seed).normal(size=81)
+    y = np.cumsum(errors[1:] - 0.85 * errors[:-1])
+    grid = max(lw.ARIMA((0, 1, 1), fixed={"ma1": ma}).fit(y).loglik for ma in np.linspace(-0.99, -0.5, 15))
+    assert lw.ARIMA((0, 1, 1)).fit(y).loglik > grid - 0.01

@@ -69,3 +69,48 @@ def test_limits_and_totals_hold_about_as_often_as_they_claim():
         (lower, upper), (_, low, high) = forecast.interval(80), forecast.total(80, paths=500)
         held.append([np.mean((lower <= y[-6:]) & (y[-6:] <= upper)), low <= y[-6:].sum() <= high])
     assert_allclose(np.mean(held, axis=0), 0.8, atol=0.1)
+
+
+LEVEL = np.random.default_rng(0).normal(100, 3, 60)
+WEEKS = np.tile([100, 100, 100, 120, 200, 150, 0], 26) * np.random.default_rng(1).normal(1, 0.03, 182)
+DECEMBERS = np.tile([100] * 11 + [500], 3) * LEVEL[:36] / 100
+
+
+@pytest.mark.parametrize(
+    ("season", "y", "expected", "tolerance"),
+    [
+        pytest.param(12, np.r_[LEVEL[:57], 0, 0, 100], [100], 25, id="back from a stock-out"),
+        pytest.param(12, np.r_[LEVEL[:57], 400, 400, 100], [100], 60, id="back from a promotion"),
+        pytest.param(7, np.r_[WEEKS[:175], 0, 100], [100, 120, 200], 25, id="back from a holiday"),
+        pytest.param(12, np.r_[LEVEL[:58], np.nan, 1e4], [100], 10, id="a spike after a gap"),
+        pytest.param(12, np.r_[LEVEL[:6], 1e4], [100], 10, id="a spike in a short series"),
+        pytest.param(12, np.r_[DECEMBERS[:23], np.nan, DECEMBERS[24:]], [100] * 11 + [500], 90, id="a peak missed once"),
+        pytest.param(12, np.r_[np.zeros(30), LEVEL[:6]], [100], 10, id="a launch"),
+        pytest.param(12, np.r_[np.zeros(10), 20 * np.arange(1, 9)], [180, 200], 20, id="a rising launch"),
+        pytest.param(1, [10, 20, 30, 40, 50, 60], [70, 80], 6, id="a short ramp"),
+        pytest.param(7, np.tile([100, 100, 100, 120, 200, 0, 0], 5), [100, 100, 100, 120, 200, 0, 0], 5, id="weekends"),
+        pytest.param(12, np.tile([0] * 11 + [500], 6), [0] * 11 + [500], 5, id="one sale a year"),
+    ],
+)
+def test_business_patterns_get_sensible_forecasts(season, y, expected, tolerance):
+    assert_allclose(lw.Auto(season).fit(y).forecast(len(expected)).point, expected, atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("closed", [[168], [166, 168], [150, 151]])
+def test_a_holiday_after_fitting_is_no_shift(closed):
+    y = WEEKS.copy()
+    y[closed] = 0
+    assert_allclose(lw.Auto(7).fit(y[:140]).update(y[140:]).forecast(7).point, WEEKS[:7], atol=20)
+
+
+def test_a_few_values_cannot_support_regressors_or_certainty():
+    fit = lw.Auto().fit([9000, 300, 20_000], {"price": [1.0, 1.01, 0.99], "deal": [0, 1, 1]})
+    assert "none are used" in fit.note
+    assert fit.forecast(1, {"price": [0.5], "deal": [0]}).point[0] < 25_000
+    lower, upper = lw.Auto().fit([100]).forecast(1).interval()
+    assert lower[0] < 70 < 130 < upper[0]
+
+
+def test_an_update_that_the_chosen_model_cannot_take_is_refused():
+    with pytest.raises(lw.InputError, match="go down to 0"):
+        lw.Select([lw.Log(lw.Naive())]).fit(LEVEL).update([0.0])

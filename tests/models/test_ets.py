@@ -111,3 +111,8 @@ def test_auto_ets_lists_the_forms_that_it_mixes():
 def test_impossible_requests_name_the_cause(make, message):
     with pytest.raises(lw.InputError, match=message):
         make()
+
+
+def test_a_step_does_not_blow_up_the_limits():
+    rng = np.random.default_rng(2)
+    assert lw.AutoETS(12).fit(np.r_[rng.poisson(20, 20), rng.poisson(200, 5)]).forecast(12).interval()[1].max() < 1500

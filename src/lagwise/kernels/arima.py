@@ -235,6 +235,16 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
             least = squares
             for i in range(k):
                 best[i] = x[i]
+        stuck = False
+        for i in range(arma):
+            if lower[i] < upper[i] and abs(x[i]) >= 0.99:
+                x[i], stuck = 0.8 * x[i], True
+        if stuck:
+            squares = optimise(problem_of(data, order, modes, css, cheap, memory), x, lower, upper, solver, 2e-4)
+            if squares < least:
+                least = squares
+                for i in range(k):
+                    best[i] = x[i]
     problem = problem_of(data, order, modes, css, True, memory)
     least = optimise(problem, best, lower, upper, solver, 1e-6 if cheap else 1e-3)
     for term in range(len(given)):

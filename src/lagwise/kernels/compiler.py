@@ -1,16 +1,19 @@
 """The decorators that compile kernels, and their cache."""
 
+import gc
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 
 from lagwise.kernels.linking import make_callable
 
@@ -24,6 +27,7 @@ NO_COUNTING = OPTIONS | {"_nrt": False}
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = njit(nogil=True, **OPTIONS)(function)
+    dispatcher.compile = _collecting_rarely()(dispatcher.compile)
     try:
         dispatcher._cache = _SourceKeyedCache(function)
     except RuntimeError:  # no writable cache folder: compile in every process
@@ -41,6 +45,18 @@ def inner_loop(function: Function) -> Function:
     """A subroutine that allocates and returns no array, and so needs no reference counting."""
     make_callable(function, lambda *_: function, NO_COUNTING)
     return function
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Compiling makes millions of objects, and sweeping them at the usual rate takes a tenth of its time."""
+    with global_compiler_lock:
+        usual = gc.get_threshold()
+        gc.set_threshold(100_000, *usual[1:])
+        try:
+            yield
+        finally:
+            gc.set_threshold(*usual)
 
 
 @cache

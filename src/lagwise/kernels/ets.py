@@ -45,6 +45,7 @@ STARTS = np.array(
     ]
 )
 SPANS = np.array([10, 2, 10, 10**9, 5])  # how many values each start's level and slope come from
+WILDEST_LEVEL = 0.4  # with larger relative steps in the level, the variance compounds into absurd limits
 LARGEST_JACOBIAN = 20_000_000  # values times season; beyond it the initial season comes from the decomposition
 LONGEST_ESTIMATED_SEASON = 400
 
@@ -165,6 +166,8 @@ def _fit_form(
     if not least < np.inf or (settings.automatic and ratio and not state[LEAST_FIT, 0] > 0):
         return np.inf
     sigma = np.sqrt(state[SQUARES, 0] / max(data.observed - parameters + 1, 1.0))
+    if len(settings.prior) and form.error == MULTIPLICATIVE and sigma * best[ALPHA] > WILDEST_LEVEL:
+        return np.inf
     model[SIGMA], model[ESTIMATED] = sigma * (1.0 if form.error == MULTIPLICATIVE else unit), parameters
     _write_parameters(model, best, problem, data, centre, unit)
     # The floor lets the simplest of several perfect fits win.

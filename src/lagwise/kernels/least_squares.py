@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.compiler import NO_COUNTING, Function, inner_loop, subroutine
-from lagwise.kernels.lanes import WIDTH, Lanes, lane, load, splat, store
+from lagwise.kernels.lanes import WIDTH, Lanes, lane, load, splat, store, where_positive
 from lagwise.kernels.linking import make_callable
 
 # The eight trial steps: Gauss-Newton at four lengths, then ever more damped.
@@ -141,6 +141,56 @@ def _damped_steps(products: Floats, k: int, blocks: int, factor: Floats, steps: 
 
 
 @inner_loop
+def _free_parameters(lower: Floats, upper: Floats, count: int, free: Ints) -> int:
+    k = 0
+    for i in range(count):
+        if lower[i] < upper[i]:
+            free[k] = i
+            k += 1
+    return k
+
+
+@inner_loop
+def _place_probes(x: Floats, solver: Solver, k: int, block: int) -> None:
+    """The first lane of the first block is x itself; each other one moves one free parameter."""
+    for i in range(len(x)):
+        store(solver.points, i, x[i])
+    for column in range(max(block * WIDTH, 1), min((block + 1) * WIDTH, k + 1)):
+        solver.points[solver.free[column - 1], column % WIDTH] += PROBE
+
+
+@inner_loop
+def _place_trials(x: Floats, lower: Floats, upper: Floats, solver: Solver, k: int, n: int) -> float:
+    """From the probes' residuals to eight trial points. Returns the sum of squares at x."""
+    points, residuals, products, factor, steps, free = solver
+    blocks = k // WIDTH + 1
+    _cross_products(residuals, n, blocks, products)
+    for column in range(1, k + 1):
+        i, gradient = free[column - 1], products[column * blocks, 0]
+        if (x[i] <= lower[i] and gradient > 0) or (x[i] >= upper[i] and gradient < 0):
+            products[column * blocks + column // WIDTH, column % WIDTH] = 1e30  # held at its bound
+    _damped_steps(products, k, blocks, factor, steps)
+    for column in range(k):
+        i = free[column]
+        value = x[i] + load(steps, column) * load(STRIDE, 0)
+        value = where_positive(lower[i] - value, lower[i], value)
+        store(points, i, where_positive(value - upper[i], upper[i], value))
+    return products[0, 0]
+
+
+@inner_loop
+def _take_best_trial(x: Floats, solver: Solver, k: int, n: int, best: float) -> float:
+    """Move x if a trial beats `best`, and return the lower sum of squares."""
+    totals, winner = dot(solver.residuals[:n], solver.residuals[:n]), -1
+    for trial in range(WIDTH):
+        if lane(totals, trial) < best:
+            best, winner = lane(totals, trial), trial
+    for column in range(k if winner >= 0 else 0):
+        x[solver.free[column]] = solver.points[solver.free[column], winner]
+    return best
+
+
+@inner_loop
 def minimize(problem: Any, n: int, x: Floats, lower: Floats, upper: Floats, solver: Solver, tolerance: float) -> float:
     """Move x to a minimum of the sum of n squared residuals, and return that sum (infinite if x is ruled out).
 
@@ -148,45 +198,16 @@ def minimize(problem: Any, n: int, x: Floats, lower: Floats, upper: Floats, solv
     gains less than `tolerance` in Gaussian log-likelihood. Lanes hold the Jacobian's probes in one pass and
     eight trial steps in the next.
     """
-    points, residuals, products, factor, steps, free = solver
-    k = 0
-    for i in range(len(x)):
-        if lower[i] < upper[i]:
-            free[k] = i
-            k += 1
-    blocks, best = k // WIDTH + 1, np.inf
+    k, best = _free_parameters(lower, upper, len(x), solver.free), np.inf
     for _ in range(MAX_ITERATIONS):
-        for block in range(blocks):
-            for i in range(len(x)):
-                store(points, i, x[i])
-            for column in range(max(block * WIDTH, 1), min((block + 1) * WIDTH, k + 1)):
-                points[free[column - 1], column % WIDTH] += PROBE
-            evaluate(problem, points, residuals[block * n : (block + 1) * n])
-        _cross_products(residuals, n, blocks, products)
-        before = products[0, 0]
-        if not before < np.inf:
-            break
-        best = before
-        for column in range(1, k + 1):
-            i, gradient = free[column - 1], products[column * blocks, 0]
-            if (x[i] <= lower[i] and gradient > 0) or (x[i] >= upper[i] and gradient < 0):
-                products[column * blocks + column // WIDTH, column % WIDTH] = 1e30  # held at its bound
-        _damped_steps(products, k, blocks, factor, steps)
-        for column in range(k):
-            i = free[column]
-            store(points, i, x[i] + load(steps, column) * load(STRIDE, 0))
-            for trial in range(WIDTH):
-                value = points[i, trial]
-                points[i, trial] = lower[i] if value < lower[i] else upper[i] if value > upper[i] else value
-        evaluate(problem, points, residuals[:n])
-        totals, winner = dot(residuals[:n], residuals[:n]), -1
-        for trial in range(WIDTH):
-            if lane(totals, trial) < best:
-                best, winner = lane(totals, trial), trial
-        if winner < 0:
-            break
-        for column in range(k):
-            x[free[column]] = points[free[column], winner]
+        for block in range(k // WIDTH + 1):
+            _place_probes(x, solver, k, block)
+            evaluate(problem, solver.points, solver.residuals[block * n : (block + 1) * n])
+        before = _place_trials(x, lower, upper, solver, k, n)
+        if not (k and before < np.inf):
+            return before if before < np.inf else best
+        evaluate(problem, solver.points, solver.residuals[:n])
+        best = _take_best_trial(x, solver, k, n, before)
         if n * (before - best) <= 2 * tolerance * best:
             break
     return best

@@ -7,7 +7,8 @@ from lagwise.kernels.compiler import inner_loop, kernel
 from lagwise.kernels.series import largest
 
 NOISE, STEADINESS, SEASONALITY, ZEROS, ZERO_PATTERN, TRAITS = range(6)
-FEWEST_CASES = 12  # of zeros and of demands, for a pattern to be more than chance
+FEWEST_IN_RUNS = 12  # of zeros and of demands; sporadic demand also comes in short runs
+SIGNIFICANT = 16.0  # a squared z score
 
 
 @inner_loop
@@ -30,7 +31,10 @@ def _zeros_repeat(y: Floats, lag: int) -> float:
         if y[t] == y[t]:
             zeros, after_zero = zeros + (y[t - lag] == 0), after_zero + (y[t - lag] == 0 and y[t] == 0)
             demands, after_demand = demands + (y[t - lag] > 0), after_demand + (y[t - lag] > 0 and y[t] == 0)
-    return after_zero / zeros - after_demand / demands if min(zeros, demands) >= FEWEST_CASES else 0.0
+    if min(zeros, demands) < (FEWEST_IN_RUNS if lag == 1 else 2):
+        return 0.0
+    pattern = after_zero / zeros - after_demand / demands
+    return pattern if pattern**2 * (zeros + demands) >= SIGNIFICANT else 0.0
 
 
 @kernel

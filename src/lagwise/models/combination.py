@@ -82,10 +82,10 @@ class Ensemble(Model):
         for member, wanted in zip(self.members, weights):
             series = np.flatnonzero(wanted)
             if len(series) == len(batch):
-                part = member.estimate(batch)
+                part = member.estimate(seen_by(member, batch))
             else:
                 part = (
-                    member.estimate(batch.take(series)).spread(series, len(batch))
+                    member.estimate(seen_by(member, batch.take(series))).spread(series, len(batch))
                     if len(series)
                     else Estimates.none(len(batch))
                 )
@@ -102,7 +102,7 @@ class Ensemble(Model):
         inner, parts = self.inner_batch(previous, batch), []
         for member, part in zip(self.members, previous.parts):
             used = np.flatnonzero(~part.failed)
-            parts.append(member.reestimate(part.take(used), inner.take(used)).spread(used, len(batch)))
+            parts.append(member.reestimate(part.take(used), seen_by(member, inner.take(used))).spread(used, len(batch)))
         return with_parts(previous, tuple(parts))
 
     def _working(self, estimates: Estimates, batch: Batch) -> tuple[list[tuple[Model, Estimates]], Floats]:
@@ -129,6 +129,11 @@ class Ensemble(Model):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
         return EnsembleFit(self, estimates, batch, index)
+
+
+def seen_by(member: Model, batch: Batch) -> Batch:
+    """Auto keeps members that use no regressors for the series that cannot support any."""
+    return batch if member.takes_regressors else batch.without_regressors()
 
 
 def check_members(models: object) -> None:

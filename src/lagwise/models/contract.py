@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints, Texts
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import positions
 from lagwise.data.series import as_batch
@@ -133,6 +133,11 @@ class Model(ABC):
             estimates = replace(again, seasons=taken.seasons).spread(chosen[kept], len(batch))
         lost = np.flatnonzero(estimates.failed)
         return overwritten(estimates, lost, self.estimate(batch.take(lost))) if len(lost) else estimates
+
+    def can_forecast(self, estimates: Estimates, batch: Batch) -> Bools:
+        """Whether the next step is finite, with the regressors held at their last values."""
+        future = Future(np.nan_to_num(batch.regressors[batch.offsets[1:] - 1, None]))
+        return np.isfinite(self.predict(estimates, batch, future).point[:, 0])
 
     def notes(self, estimates: Estimates, batch: Batch) -> Texts:
         """Those from fitting, and any on the series as they are now."""

@@ -33,7 +33,7 @@ def cycles_of(model: Model, batch: Batch) -> Floats:
     else:
         cycles[batch.seasons == 24, 1] = 168  # a day of hours implies a week
         cycles[batch.seasons == 168, :2] = 24, 168
-    return np.where(batch.lengths[:, None] > 2 * cycles, cycles, 1.0)
+    return np.where((batch.lengths - batch.leading_gaps())[:, None] > 2 * cycles, cycles, 1.0)
 
 
 def cycles_text(cycles: Floats) -> Texts:

@@ -53,7 +53,9 @@ class BoxCox(Wrapper):
         inner, lams = super()._predict(estimates, batch, future), estimates.parameters.matrix()
         point = inverse_box_cox(inner.point, lams)
         if self.bias_adjust:  # to second order, as in Hyndman and Athanasopoulos, section 5.6
-            point = point * (1 + (1 - lams) / 2 * (inner.spread() / np.maximum(1 + lams * inner.point, 1e-8)) ** 2)
+            spread = inner.spread()
+            room = np.maximum(1 + lams * inner.point, np.abs(lams) * spread + 1e-300)  # nearer zero, that order fails
+            point = point * (1 + (1 - lams) / 2 * (spread / room) ** 2)
         return Mapped(point, inner, lambda values: inverse_box_cox(values, lams))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:

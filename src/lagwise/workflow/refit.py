@@ -91,8 +91,7 @@ def unsuited(model: Model, estimates: Estimates, batch: Batch) -> Bools:
     # An automatic model takes any value, but may have chosen a form that divides by the level.
     series = np.flatnonzero(~flags & ~estimates.failed & (batch.reduce(np.fmin) <= 0))
     if len(series) and not model.joint:
-        future = Future(np.nan_to_num(batch.regressors[batch.offsets[series + 1] - 1, None]))
-        flags[series] = ~np.isfinite(model.predict(estimates.take(series), batch.take(series), future).point[:, 0])
+        flags[series] = ~model.can_forecast(estimates.take(series), batch.take(series))
     return flags
 
 

@@ -49,6 +49,7 @@ class Widened(Distribution):
     own_widening: Floats  # from the series' own backtest; NaN to use the learnt one
     factor: Floats  # with the addition, a shift in level that the members have not seen
     addition: Floats
+    least_spread: Floats  # as a share of the point
 
     def __post_init__(self) -> None:
         self.point = np.maximum(self.factor * self.blend.point + self.addition, self.floor)
@@ -63,7 +64,8 @@ class Widened(Distribution):
         terms = width_terms(self.features, self.seasons, self.point.shape[1])
         widening = np.exp(sum(constant * term for constant, term in zip(learnt.WIDTH, terms)))
         widening = np.where(np.isnan(self.own_widening)[:, None], widening, self.own_widening[:, None])
-        return self.factor * widening * (spread + learnt.DISAGREEMENT * disagreement)
+        scale = self.factor * widening * (spread + learnt.DISAGREEMENT * disagreement)
+        return np.maximum(scale, self.least_spread * np.abs(self.point))
 
     def _values(self, scores: Floats) -> Floats:
         relative = relative_spread(self._scale, self.point) * (self.floor == 0)
@@ -73,9 +75,14 @@ class Widened(Distribution):
         return self._values(normal_quantiles(probabilities)[:, None, None])
 
     def sample(self, paths: int, seed: int) -> Floats:
-        """The first member's paths tie the steps together, and an error in the model itself is common to them all."""
-        first = self.blend.members[0]
-        own = (first.sample(paths, seed) - first.point[:, None]) / np.maximum(first.spread(), 1e-300)[:, None]
+        """Each series' first member ties the steps together, and an error in the model is common to them all."""
+        own = np.tile(shocks(paths, self.point.shape[1], seed), (len(self.point), 1, 1))
+        firsts = np.argmax(self.blend.weights > 0, axis=0)
+        for place in np.unique(firsts).tolist():
+            member = self.blend.members[place]
+            spread = member.spread()[:, None]
+            usable = (firsts == place)[:, None, None] & (spread > 0)
+            np.divide(member.sample(paths, seed) - member.point[:, None], spread, out=own, where=usable)
         common = shocks(paths, self.point.shape[1] + 1, seed)[:, -1:]
         scores = np.sqrt(1 - learnt.COMMON) * own + np.sqrt(learnt.COMMON) * common
         return self._values(scores.transpose(1, 0, 2)).transpose(1, 0, 2)

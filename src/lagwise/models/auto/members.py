@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lagwise.models.arima.spec import AutoARIMA
 from lagwise.models.auto.yearly_totals import ToCycleMeans
-from lagwise.models.baselines import Naive, SeasonalNaive
+from lagwise.models.baselines import Drift, Naive, SeasonalNaive
 from lagwise.models.contract import Model
 from lagwise.models.harmonic import HarmonicARIMA
 from lagwise.models.intermittent import IMAPA, TSB
@@ -37,7 +37,7 @@ _SMALL = {"max_p": 2, "max_q": 2, "max_P": 1, "max_Q": 1, "average": 3}
 
 @cache
 def members_for(cycles: tuple[float, ...] | None) -> tuple[Member, ...]:
-    """The first member is the one whose errors' pattern in time shapes the sample paths."""
+    """The first member in use is the one whose errors' pattern in time shapes the sample paths."""
     seasonal_arima = AutoARIMA(d=0, D=1, **_SMALL)  # type: ignore[arg-type]
     errors = AutoARIMA(max_p=3, max_q=3, max_d=1)
     return (
@@ -60,6 +60,7 @@ def members_for(cycles: tuple[float, ...] | None) -> tuple[Member, ...]:
         Member("ARIMA", seasonal_arima, (LONG,), cycles=2),
         Member("ARIMA", AutoARIMA(season=1, average=3), (LONG,)),
         Member("ARIMA", Log(AutoARIMA(d=1, D=1, max_p=1, max_q=1, max_P=0, max_Q=1)), (LONG,), positive=True, cycles=2),
+        Member("drift", Drift(), (SHORT,), values=4),
         Member("IMAPA", IMAPA(), (INTERMITTENT,)),
         Member("TSB", TSB(0.2, 0.2), (INTERMITTENT,)),
         Member("CES", CES(season=1), (INTERMITTENT,), values=7),  # the only one that sees demand dying away

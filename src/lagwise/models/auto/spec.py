@@ -14,12 +14,15 @@ from lagwise.kernels.spikes import without_spikes
 from lagwise.kernels.traits import NOISE, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
-from lagwise.models.auto.weights import TRIM, backtest_weights, eligible, features_of, kinds_of, learnt_weights
+from lagwise.models.auto.weights import TRIM, after_launch, is_sporadic, backtest_weights, eligible, features_of, kinds_of, learnt_weights
 from lagwise.models.combination import Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Mapped, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
+
+
+_TRIMS = np.array([{Kind.INTERMITTENT: 0.5, Kind.SHORT: 0.0}.get(kind, TRIM) for kind in Kind])
 
 
 class Layout(NamedTuple):
@@ -55,7 +58,7 @@ class Auto(Ensemble):
         return [member.model for member in self.pool]
 
     def trims(self, estimates: Estimates) -> Floats:
-        return np.where(self.layout(estimates).kinds == Kind.INTERMITTENT, 0.5, TRIM)
+        return _TRIMS[self.layout(estimates).kinds]
 
     @property
     def takes_regressors(self) -> bool:
@@ -73,19 +76,28 @@ class Auto(Ensemble):
         return batch.with_values(self._tamed(replace(batch, seasons=estimates.seasons), *self.layout(estimates)[:2])[0])
 
     def _tamed(self, batch: Batch, kinds: Ints, known: Ints) -> Floats:
+        """The values that the members see, and the factor and the addition that lead back from those."""
+        values = after_launch(batch, known).values
         if not self.tame_spikes:
-            return np.array([batch.values, np.ones(len(batch.values)), np.zeros(len(batch.values))])
+            return np.array([values, np.ones(len(values)), np.zeros(len(values))])
         cautious = (kinds == Kind.WITH_REGRESSORS) | (kinds == Kind.INTERMITTENT)
-        return without_spikes(batch.values, batch.offsets, batch.seasons, cautious, known)
+        waited = batch.with_values(values).leading_gaps() - batch.leading_gaps()
+        return without_spikes(values, batch.offsets, batch.seasons, cautious, known - waited)
 
     def _estimate(self, batch: Batch) -> Estimates:
-        kinds = kinds_of(batch, measure_traits(batch.values, batch.offsets, batch.seasons), cycles_of(self, batch))
+        launched = after_launch(batch, batch.lengths)
+        kinds = kinds_of(launched, _traits(launched), cycles_of(self, launched))
         tamed = batch.with_values(self._tamed(batch, kinds, batch.lengths)[0])
-        features = features_of(tamed, measure_traits(tamed.values, tamed.offsets, tamed.seasons))
-        weights, widening = self._weights(tamed, kinds, features)
+        traits = _traits(tamed)
+        features = features_of(tamed, traits)
+        weights, widening = self._weights(tamed, kinds, traits, features)
         parts, weights, notes = self._fit_members(tamed, weights)
+        said = texts(len(batch))
+        said[launched.observed < batch.observed] = "The zeros before the first sale are left out."
+        if batch.regressor_names:
+            said[kinds != Kind.WITH_REGRESSORS] = "Too few values to tell the regressors' effects, so none are used."
         rows = np.column_stack([weights.T, *Layout(kinds, batch.lengths, widening, features)])
-        return Estimates.of(rows, self._labels(weights > 0), notes, weights.sum(axis=0) == 0, parts)
+        return Estimates.of(rows, self._labels(weights > 0), join_notes(notes, said), weights.sum(axis=0) == 0, parts)
 
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """The members are fitted to any new shifts too, so those are new no longer."""
@@ -101,14 +113,18 @@ class Auto(Ensemble):
             notes[kept] = _spike_notes(series, *self._tamed(series, *self.layout(fitted)[:2]))
         return join_notes(estimates.notes, notes)
 
-    def _weights(self, batch: Batch, kinds: Ints, features: Floats) -> tuple[Floats, Floats]:
-        suited = eligible(self.pool, batch, kinds)
+    def _weights(self, batch: Batch, kinds: Ints, traits: Floats, features: Floats) -> tuple[Floats, Floats]:
+        sporadic = is_sporadic(batch, traits) & (kinds == Kind.WITH_REGRESSORS)
+        suited = eligible(self.pool, batch, kinds, sporadic)
         weights, widening, ordinary = suited.astype(np.float64), np.full(len(batch), np.nan), kinds == Kind.ORDINARY
         learnt = learnt_weights(features[ordinary])
         weights[: len(learnt), ordinary] *= learnt
+        drift = [member.name for member in self.pool].index("drift")
+        weights[drift] *= np.minimum(traits[:, STEADINESS] ** 2, 12)  # a few values show a trend only if it is steady
         if len(tested := np.flatnonzero((kinds == Kind.LONG_SEASON) | (kinds == Kind.WITH_REGRESSORS))):
-            weights[:, tested], widening[tested] = backtest_weights(self.pool, batch.take(tested), suited[:, tested])
-            weights[0, tested] = np.maximum(weights[0, tested], 1e-3)  # it shapes the sample paths
+            arguments = batch.take(tested), suited[:, tested], sporadic[tested]
+            weights[:, tested], widening[tested] = backtest_weights(self.pool, *arguments)
+        weights[0] = np.maximum(weights[0], 1e-3 * suited[0])  # it shapes the sample paths
         return weights, widening
 
     def _labels(self, used: Bools) -> Texts:
@@ -126,10 +142,12 @@ class Auto(Ensemble):
             return Patchwork(len(batch), future.horizon, patches)
         tamed = self._tamed(batch, kinds, known)
         blend = self._blend(estimates, batch.with_values(tamed[0]), future)
+        floor = self._floors(batch)[:, None]
         if sporadic.all():
-            return Mapped(np.maximum(blend.point, 0), blend, lambda values: np.maximum(values, 0))
+            return Mapped(np.maximum(blend.point, floor), blend, lambda values: np.maximum(values, floor))
+        least = np.where(kinds == Kind.SHORT, 0.4 / batch.observed**2, 0.0)[:, None]  # one value shows no spread
         factor, addition = tamed[1:, batch.offsets[1:] - 1, None]
-        return Widened(blend, features, batch.seasons, self._floors(batch)[:, None], widening, factor, addition)
+        return Widened(blend, features, batch.seasons, floor, widening, factor, addition, least)
 
     def _floors(self, batch: Batch) -> Floats:
         return np.where((batch.reduce(np.fmin) >= 0) & (not self.allow_negative), 0.0, -np.inf)
@@ -144,6 +162,10 @@ class Auto(Ensemble):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
         return AutoFit(self, estimates, batch, index)
+
+
+def _traits(batch: Batch) -> Floats:
+    return measure_traits(batch.values, batch.offsets, batch.seasons)
 
 
 def _spike_notes(batch: Batch, tamed: Floats, factor: Floats, addition: Floats) -> Texts:
@@ -167,8 +189,8 @@ class AutoFit(EnsembleFit):
     model: Auto
 
     def explain(self) -> str:
-        kind, series = self.model.layout(self.estimates)[0][0], self.model.prepared(self.batch, self.estimates)
-        traits = measure_traits(series.values, series.offsets, series.seasons)[0]
+        kind, series = self.model.layout(self.estimates)[0][0], self.model.prepared(self.model.inner_batch(self.estimates, self.batch), self.estimates)
+        traits = _traits(series)[0]
         count, leader = len(self.fits), max(self.members, key=self.members.__getitem__)
         tested = f"weighted by their errors on its own recent past; {leader} did best"
         if kind == Kind.INTERMITTENT:

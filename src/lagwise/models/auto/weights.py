@@ -6,17 +6,19 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
+from lagwise.data.ragged import positions
 from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZERO_PATTERN, ZEROS
 from lagwise.models.auto import learnt
 from lagwise.models.auto.limits import spread_and_disagreement
 from lagwise.models.auto.members import Kind, Member
-from lagwise.models.combination import pooled
+from lagwise.models.combination import pooled, seen_by
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.models.select import comparable_scores
 
 TRIM = 0.25
 _MEAN_SIZE = 0.8  # of a standard normal error
 FEWEST_VALUES = 7
+LAUNCH_VALUES = 5
 LONGEST_ORDINARY_SEASON = 13
 INTERMITTENT_ZEROS = 0.24  # a mean interval of 1.32 between demands (Syntetos, Boylan and Croston 2005)
 PATTERNED_ZEROS = 0.65
@@ -24,23 +26,46 @@ BACKTEST_WINDOWS = 4
 BACKTEST_POWER = 6  # a member with 12% more error gets half the weight
 
 
+def after_launch(batch: Batch, known: Ints) -> Batch:
+    """Blank the zeros before a launch: a first sale after which, in the `known` slots, there are hardly any more."""
+    starts = batch.offsets[:-1] + batch.leading_gaps()
+    if not (candidates := np.append(batch.values, 1.0)[starts] == 0).any():
+        return batch
+    sales = np.append(np.flatnonzero(np.abs(batch.values) > 0), len(batch.values))
+    ends = np.minimum(starts + known, batch.offsets[1:])
+    first, last = np.searchsorted(sales, [starts, ends])
+    since, waited = ends - sales[first], sales[first] - starts
+    launched = candidates & (waited >= 3) & (since >= LAUNCH_VALUES) & (last - first >= 0.9 * since)
+    values = batch.values.copy()
+    values[positions(starts[launched], waited[launched])] = np.nan
+    return batch.with_values(values)
+
+
+def is_sporadic(batch: Batch, traits: Floats) -> Bools:
+    unpatterned = (traits[:, ZEROS] >= INTERMITTENT_ZEROS) & (traits[:, ZERO_PATTERN] < PATTERNED_ZEROS)
+    return unpatterned & (batch.reduce(np.fmin) >= 0)
+
+
 def kinds_of(batch: Batch, traits: Floats, cycles: Floats) -> Ints:
-    kinds = np.full(len(batch), int(Kind.ORDINARY))
-    kinds[(cycles > LONGEST_ORDINARY_SEASON).any(axis=1)] = Kind.LONG_SEASON
-    kinds[batch.observed < FEWEST_VALUES] = Kind.SHORT
-    sporadic = (traits[:, ZEROS] >= INTERMITTENT_ZEROS) & (traits[:, ZERO_PATTERN] < PATTERNED_ZEROS)
-    kinds[sporadic & (batch.reduce(np.fmin) >= 0)] = Kind.INTERMITTENT
-    return np.full(len(batch), int(Kind.WITH_REGRESSORS)) if batch.regressor_names else kinds
+    regressors = len(batch.regressor_names)
+    kinds = np.full(len(batch), int(Kind.WITH_REGRESSORS if regressors else Kind.ORDINARY))
+    if not regressors:
+        kinds[(cycles > LONGEST_ORDINARY_SEASON).any(axis=1)] = Kind.LONG_SEASON
+    kinds[batch.observed < max(FEWEST_VALUES, 2 * regressors + 2)] = Kind.SHORT
+    kinds[is_sporadic(batch, traits) & (kinds != Kind.WITH_REGRESSORS)] = Kind.INTERMITTENT
+    return kinds
 
 
-def eligible(members: Sequence[Member], batch: Batch, kinds: Ints) -> Bools:
-    """(members, series)"""
+def eligible(members: Sequence[Member], batch: Batch, kinds: Ints, sporadic: Bools) -> Bools:
+    """(members, series). With regressors, a sporadic series also tries the intermittent members."""
     positive, observed = batch.reduce(np.fmin) > 0, batch.observed
     whole_seasons = np.where(batch.seasons > 1, np.maximum(observed - 2, 0) // batch.seasons, 0)
     suited = np.array([[kind in member.kinds for kind in Kind] for member in members])[:, kinds]
     for row, member in zip(suited, members):
-        row &= (positive | (not member.positive)) & (whole_seasons >= member.cycles)
-        row &= observed >= member.values
+        row |= sporadic & (Kind.INTERMITTENT in member.kinds)
+        row &= (positive | (not member.positive)) & (whole_seasons >= member.cycles) & (observed >= member.values)
+        if batch.regressor_names and member.model.takes_regressors:
+            row &= kinds == Kind.WITH_REGRESSORS
     return suited
 
 
@@ -64,7 +89,7 @@ def learnt_weights(features: Floats) -> Floats:
     return np.exp(sum(np.outer(row, column) for row, column in zip(learnt.WEIGHTS, features.T)))
 
 
-def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools) -> tuple[Floats, Floats]:
+def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools, sporadic: Bools) -> tuple[Floats, Floats]:
     """Weights by each member's errors over the series' last stretches, and the widening that their blend then needed.
 
     With too little history for that, the weights are equal and the widening is NaN.
@@ -82,11 +107,14 @@ def backtest_weights(members: Sequence[Member], batch: Batch, suited: Bools) -> 
         actual, unit = actuals(part, cuts, horizon), np.maximum(part.reduce(np.fmax, np.abs(part.values)), 1e-300)
         for place, i in enumerate(used.tolist()):
             for number, some, _, _, forecast in rolling_forecasts(
-                members[i].model, part, cuts * suited[i, series], horizon, refit=False
+                members[i].model, seen_by(members[i].model, part), cuts * suited[i, series], horizon, refit=False
             ):
                 errors[place, some, number] = actual[number, some] - forecast.point
                 deviations[place, some, number] = forecast.spread()
-        scores = comparable_scores(errors.transpose(0, 2, 1, 3)) / unit + 1e-12
+        scores = comparable_scores(errors.transpose(0, 2, 1, 3))
+        if sporadic[series].any():  # absolute errors would reward a forecast of no demand
+            scores = np.where(sporadic[series], comparable_scores(errors.transpose(0, 2, 1, 3), 2), scores)
+        scores = scores / unit + 1e-12
         tested = np.isfinite(scores).any(axis=0)
         earned = (scores[:, tested].min(axis=0) / scores[:, tested]) ** BACKTEST_POWER
         weights[np.ix_(used, series[tested])] = earned = np.where(earned > 0.02, earned, 0.0)
