@@ -84,7 +84,9 @@ DECEMBERS = np.tile([100] * 11 + [500], 3) * LEVEL[:36] / 100
         pytest.param(7, np.r_[WEEKS[:175], 0, 100], [100, 120, 200], 25, id="back from a holiday"),
         pytest.param(12, np.r_[LEVEL[:58], np.nan, 1e4], [100], 10, id="a spike after a gap"),
         pytest.param(12, np.r_[LEVEL[:6], 1e4], [100], 10, id="a spike in a short series"),
-        pytest.param(12, np.r_[DECEMBERS[:23], np.nan, DECEMBERS[24:]], [100] * 11 + [500], 90, id="a peak missed once"),
+        pytest.param(
+            12, np.r_[DECEMBERS[:23], np.nan, DECEMBERS[24:]], [100] * 11 + [500], 90, id="a peak missed once"
+        ),
         pytest.param(12, np.r_[np.zeros(30), LEVEL[:6]], [100], 10, id="a launch"),
         pytest.param(12, np.r_[np.zeros(10), 20 * np.arange(1, 9)], [180, 200], 20, id="a rising launch"),
         pytest.param(1, [10, 20, 30, 40, 50, 60], [70, 80], 6, id="a short ramp"),

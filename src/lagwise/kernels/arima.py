@@ -36,6 +36,7 @@ from lagwise.kernels.series import count_gaps, difference, largest, quantised, w
 WEIGHT, SIGMA, HEADER = 6, 7, 8  # after p, q, P, Q, d and D
 MEAN, DRIFT = 0, 1  # the first two regression terms
 EDGE = 0.9999  # of a partial autocorrelation
+INNER_EDGE = 0.85
 CHEAP_GAPS = 24  # with more gaps in play, starts and orders are compared on a filled copy
 # The first two partial autocorrelations of AR and MA factors that nearly cancel, where likelihoods have extra peaks.
 CANCELLING = np.array([(0.9, 0.0), (-0.9, 0.0), (0.5, 0.0), (0.85, -0.9), (0.5, -0.9), (0.0, -0.9), (-0.7, -0.9)])
@@ -144,8 +145,22 @@ def problem_of(data: Data, order: Order, modes: tuple, css: bool, exact: bool, m
 
 @inner_loop
 def optimise(problem: Arima, x: Floats, lower: Floats, upper: Floats, solver: Solver, tolerance: float) -> float:
-    n = len(problem.y) - start_up(problem.order, problem.css)
-    return minimize(problem, n, x, lower, upper, solver, tolerance)
+    """An MA likelihood is flat at the edge of invertibility, so a step that lands there sticks. A first pass
+    therefore stays further in, and only a coefficient that presses on that limit goes on."""
+    order, n = problem.order, len(problem.y) - start_up(problem.order, problem.css)
+    arma = order.p + order.q + order.P + order.Q
+    squares, pressing = np.inf, True
+    for limit in (INNER_EDGE, EDGE):
+        for i in range(order.p, arma):
+            if upper[i] == -lower[i] > 0 and upper[i] <= EDGE and (i < order.p + order.q or i >= arma - order.Q):
+                upper[i] = max(limit, abs(x[i]))
+                lower[i] = -upper[i]
+        if pressing:
+            squares = minimize(problem, n, x, lower, upper, solver, tolerance)
+        pressing = False
+        for i in range(arma):
+            pressing = pressing or (abs(x[i]) == upper[i] > lower[i] and upper[i] < EDGE)
+    return squares
 
 
 @inner_loop
@@ -235,16 +250,6 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
             least = squares
             for i in range(k):
                 best[i] = x[i]
-        stuck = False
-        for i in range(arma):
-            if lower[i] < upper[i] and abs(x[i]) >= 0.99:
-                x[i], stuck = 0.8 * x[i], True
-        if stuck:
-            squares = optimise(problem_of(data, order, modes, css, cheap, memory), x, lower, upper, solver, 2e-4)
-            if squares < least:
-                least = squares
-                for i in range(k):
-                    best[i] = x[i]
     problem = problem_of(data, order, modes, css, True, memory)
     least = optimise(problem, best, lower, upper, solver, 1e-6 if cheap else 1e-3)
     for term in range(len(given)):

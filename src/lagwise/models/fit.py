@@ -174,6 +174,9 @@ class Fit:
         batch = extended(self.batch, y, X)
         for reason in self.model.screen(batch)[2].values():
             raise InputError(reason)
+        if self.model.inner_models and not self.model.can_forecast(self.estimates, batch)[0]:
+            least = np.nanmin(batch.values)
+            raise InputError(f"{self.name} cannot take the new values, which go down to {least:g}. Fit it again.")
         updated = self.model.view(self.estimates, batch, self.index)
         updated.checksums = self.checksums.copy()
         return updated

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.batch import Batch, Future
+from lagwise.data.batch import Batch
 from lagwise.models.combination import Ensemble
 from lagwise.models.contract import Model, overwritten
 from lagwise.models.estimates import Estimates

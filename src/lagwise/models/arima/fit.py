@@ -197,7 +197,9 @@ class ARIMAFit(Fit):
         values = self.y
         least = int(np.argmax(np.isfinite(self.fitted)))
         if isinstance(dynamic, int) and dynamic < least:
-            raise InputError(f"predict works inside the series, from position {least} on. To look ahead, use forecast({dynamic}).")
+            raise InputError(
+                f"predict works inside the series, from position {least} on. To look ahead, use forecast({dynamic})."
+            )
         values[whole_number("dynamic", dynamic, max(least, 1), len(values) - 1) :] = np.nan
         return self.model.replay(self.estimates, replace(self.batch, values=values)).fitted
 

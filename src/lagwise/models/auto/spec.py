@@ -14,13 +14,21 @@ from lagwise.kernels.spikes import without_spikes
 from lagwise.kernels.traits import NOISE, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
-from lagwise.models.auto.weights import TRIM, after_launch, is_sporadic, backtest_weights, eligible, features_of, kinds_of, learnt_weights
+from lagwise.models.auto.weights import (
+    TRIM,
+    after_launch,
+    backtest_weights,
+    eligible,
+    features_of,
+    is_sporadic,
+    kinds_of,
+    learnt_weights,
+)
 from lagwise.models.combination import Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Mapped, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
-
 
 _TRIMS = np.array([{Kind.INTERMITTENT: 0.5, Kind.SHORT: 0.0}.get(kind, TRIM) for kind in Kind])
 
@@ -189,7 +197,10 @@ class AutoFit(EnsembleFit):
     model: Auto
 
     def explain(self) -> str:
-        kind, series = self.model.layout(self.estimates)[0][0], self.model.prepared(self.model.inner_batch(self.estimates, self.batch), self.estimates)
+        kind, series = (
+            self.model.layout(self.estimates)[0][0],
+            self.model.prepared(self.model.inner_batch(self.estimates, self.batch), self.estimates),
+        )
         traits = _traits(series)[0]
         count, leader = len(self.fits), max(self.members, key=self.members.__getitem__)
         tested = f"weighted by their errors on its own recent past; {leader} did best"
