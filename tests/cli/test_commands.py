@@ -106,3 +106,18 @@ def test_only_the_first_process_compiles_and_it_says_so(tmp_path):
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert ("compiling" in first.stderr, second.stderr) == (True, "")
     assert first.stdout == second.stdout == "[1.]\n"
+
+
+@pytest.mark.parametrize(
+    "arguments", [["forecast", "--horizon", 6], ["backtest", "--horizon", 6], ["diagnose", "--series", "lights"]]
+)
+def test_each_command_writes_a_report(capsys, tmp_path, arguments):
+    assert command(capsys, arguments[0], SALES, *arguments[1:], "--report", tmp_path / "report.html")[0] == 0
+    assert "lights" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_joint_model_speaks_of_the_series_by_name(capsys, tmp_path):
+    panel_frame({"long": seasonal_series(), "short": seasonal_series(40, seed=1)}).write_csv(tmp_path / "in.csv")
+    status, _, err = command(capsys, "forecast", tmp_path / "in.csv", "--horizon", 1, "--model", "var")
+    assert (status, "short runs from" in err) == (2, True)
+    assert lw.fit(SALES, lw.VAR(1))["lights"].system.names == ["bicycles", "helmets", "lights"]

@@ -17,7 +17,7 @@ from lagwise.cli.flags import (
     numbers,
     with_lists,
 )
-from lagwise.cli.output import DONE, SOME_FAILED, deliver, say
+from lagwise.cli.output import DONE, PAGES, SOME_FAILED, deliver, deliver_report, say
 from lagwise.errors import InputError
 
 
@@ -36,6 +36,7 @@ def backtest(
     by: Literal["model", "series", "horizon"] = "model",
     out: Path | None = None,
     forecasts: Path | None = None,
+    report: Path | None = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
@@ -68,6 +69,8 @@ def backtest(
         Write the leaderboard to this .csv, .tsv, .xlsx or .parquet file.
     forecasts
         Write every forecast to this file.
+    report
+        Write the leaderboard and charts as one .html file.
     """
     from lagwise.data.write import check_target
     from lagwise.models.registry import parse_models
@@ -78,6 +81,8 @@ def backtest(
         raise InputError("Say how far ahead to test with --horizon, or hold out everything after a date with --cutoff.")
     for target in filter(None, (out, forecasts)):
         check_target(target, [file])
+    if report:
+        check_target(report, [file], PAGES)
     if out and forecasts and out.resolve() == forecasts.resolve():
         raise InputError("--out and --forecasts name the same file. Give each its own.")
     specs, options = parse_models(",".join(models)) if models else None, with_lists(reading)
@@ -90,6 +95,8 @@ def backtest(
     if forecasts:
         deliver(result.forecast_table(), forecasts)
     deliver(result.score_table(by), out)
+    if report:
+        deliver_report(result, report)
     for note in dict.fromkeys([*result.notes, *result.score_table()["note"].drop_nulls()]):
         say(note)
     return SOME_FAILED if any(map(result.failure, result.runs)) else DONE

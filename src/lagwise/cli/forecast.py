@@ -16,7 +16,7 @@ from lagwise.cli.flags import (
     numbers,
     with_lists,
 )
-from lagwise.cli.output import deliver, report_notes, say
+from lagwise.cli.output import PAGES, deliver, report_notes, say
 from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError
 
@@ -35,6 +35,7 @@ def forecast(
     levels: str = "80,95",
     future: str | None = None,
     out: Path | None = None,
+    report: Path | None = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
@@ -56,6 +57,8 @@ def forecast(
     out
         Write to this .csv, .tsv, .xlsx or .parquet file. Parquet input then goes through in batches, so it need not
         fit in memory, and an interrupted run resumes.
+    report
+        Also write one .html file with totals, accuracy and charts. The whole table is then held in memory.
     """
     from lagwise.data.parquet import is_parquet
     from lagwise.data.write import check_target
@@ -65,9 +68,11 @@ def forecast(
 
     if out:
         check_target(out, [file, future])
+    if report:
+        check_target(report, [file, future], PAGES)
     options, chosen_levels = with_lists(reading), numbers("--levels", levels)
     with connected(dask) as client:
-        if out and is_parquet(file) and not is_store(file):
+        if out and not report and is_parquet(file) and not is_store(file):
             settings = modelling.keywords() | asdict(options)
             return _in_batches(file, horizon, model, chosen_levels, future=future, out=out, executor=client, **settings)
         spec, panel, estimates = _job(file, model, modelling, options, future, client)
@@ -77,6 +82,11 @@ def forecast(
         )
     require_some(panel, forecasts.failed, forecasts.notes)
     deliver(forecast_table(panel, forecasts), out)
+    if report:
+        from lagwise.report.html.write import write_forecast_report
+
+        write_forecast_report(report, spec, panel, forecasts, estimates, threads=modelling.threads)
+        say(f"Wrote the report to {report}.")
     return report_notes(panel, join_notes(forecasts.notes, panel.notes), forecasts.failed)
 
 

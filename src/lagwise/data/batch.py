@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.ragged import Ragged, offsets_of, positions
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Batch:
     starts: Ints  # the calendar step of each series' first slot
     seasons: Ints  # each series' main season; 0 until it is known
     calendar: "Calendar | None" = None  # None when the series came without a time axis
+    names: Texts | None = None  # for a joint model, whose results speak of the series by name
 
     @classmethod
     def of(cls, series: Ragged, season: int = 0) -> Self:
@@ -89,6 +90,7 @@ class Batch:
             regressors=self.regressors[rows],
             starts=self.starts[series] + skip,
             seasons=self.seasons[series],
+            names=None if self.names is None else self.names[series],
         )
 
     def last_rows(self, lengths: Ints) -> Ints:

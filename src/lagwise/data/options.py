@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from difflib import get_close_matches
 from typing import Any, Literal, Self
 
 from lagwise.errors import InputError, one_of
@@ -72,7 +73,9 @@ class ReadOptions:
     def of(cls, keywords: dict[str, Any]) -> Self:
         """The options in a call's keywords; an unknown keyword is an InputError."""
         if unknown := [name for name in keywords if name not in cls.__dataclass_fields__]:
-            raise InputError(f"There is no option {unknown[0]}. A table takes: {', '.join(cls.__dataclass_fields__)}.")
+            near = get_close_matches(unknown[0], [*cls.__dataclass_fields__, "levels", "model", "season", "horizon"], 1)
+            advice = f"Did you mean {near[0]}?" if near else f"A table takes: {', '.join(cls.__dataclass_fields__)}."
+            raise InputError(f"There is no option {unknown[0]}. {advice}")
         return cls(**keywords)
 
 

@@ -1,7 +1,7 @@
 """A table of series, read and checked: its numbers, and what is needed to give results back in the user's terms."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,12 @@ class Panel:
 
     def name(self, index: int) -> str:
         return series_name(self.ids, index) or self.value_name
+
+    def named(self, wanted: bool) -> Batch:
+        """The batch, with the series' names if they are wanted."""
+        if not wanted:
+            return self.batch
+        return replace(self.batch, names=np.array([self.name(i) for i in range(len(self))], object))
 
     def index(self, key: Any) -> int:
         """The place of the series with this id, or this tuple of ids. A lone series goes by its value column."""

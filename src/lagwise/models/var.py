@@ -84,7 +84,7 @@ class VAR(Model):
         return dict.fromkeys(np.flatnonzero(batch.reduce(np.fmax) == batch.reduce(np.fmin)).tolist(), reason)
 
     def _estimate(self, batch: Batch) -> Estimates:
-        return self._estimate_system(batch, default_names(len(batch)))
+        return self._estimate_system(batch, names_of(batch))
 
     def _estimate_system(self, batch: Batch, names: Sequence[str]) -> Estimates:
         k, y = len(batch), side_by_side(batch, names)
@@ -143,7 +143,7 @@ class VAR(Model):
         """The terms and the series, a row for each period. A future adds its periods, with unknown values."""
         if len(batch) != system.k:
             raise InputError(f"This VAR was fitted to {system.k} series, but there are now {len(batch)}. Fit it again.")
-        y = side_by_side(batch, default_names(len(batch)))
+        y = side_by_side(batch, names_of(batch))
         given = batch.regressors.reshape(system.k, len(y), -1)
         if future:
             y = np.concatenate([y, np.full((future.horizon, system.k), np.nan)])
@@ -195,7 +195,7 @@ class VARFit(Fit):
     @cached_property
     def system(self) -> VARSystem:
         kept = np.flatnonzero(~self.estimates.failed)
-        names = [(self.names or default_names(len(self.batch)))[series] for series in kept.tolist()]
+        names = [(self.names or names_of(self.batch))[series] for series in kept.tolist()]
         return VARSystem(self.model, self.estimates.take(kept), self.model.screen(self.batch.take(kept))[0], names)
 
     @property
@@ -215,8 +215,10 @@ class VARFit(Fit):
         return [*self.system.equation_lines(self._equation), "", *self.system.check_lines()]
 
 
-def default_names(count: int) -> list[str]:
-    return [f"series {i + 1}" for i in range(count)] if count > 1 else ["y"]
+def names_of(batch: Batch) -> list[str]:
+    if batch.names is not None:
+        return batch.names.tolist()
+    return [f"series {i + 1}" for i in range(len(batch))] if len(batch) > 1 else ["y"]
 
 
 def side_by_side(batch: Batch, names: Sequence[str]) -> Floats:
@@ -226,7 +228,11 @@ def side_by_side(batch: Batch, names: Sequence[str]) -> Floats:
         label = batch.calendar.label if batch.calendar else str
         spans = (f"{names[i]} runs from {label(starts[i])} to {label(ends[i] - 1)}" for i in (0, other))
         shared = starts.max() < ends.min()
-        cure = f"Keep only {label(starts.max())} to {label(ends.min() - 1)}" if shared else "Model them separately"
+        cure = (
+            f"Keep only {label(starts.max())} to {label(ends.min() - 1)}, or leave one out"
+            if shared
+            else "Model them separately"
+        )
         raise InputError(f"The series of a VAR must share their dates, but {' and '.join(spans)}. {cure}.")
     return batch.values.reshape(len(batch), -1).T
 

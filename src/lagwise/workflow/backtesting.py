@@ -64,10 +64,12 @@ def backtest(
             f"and the horizon is {horizon}. Shorten the horizon{', or move the cutoff' * (cutoff is not None)}."
         )
 
-    def arguments(series: Ints) -> tuple[Any, ...]:
-        return list(named.values()), panel.batch.take(series), cuts[:, series], plan
-
     whole = any(model.joint for model in named.values())
+    batch = panel.named(whole)
+
+    def arguments(series: Ints) -> tuple[Any, ...]:
+        return list(named.values()), batch.take(series), cuts[:, series], plan
+
     pieces = map_chunks(
         _backtest_batch, arguments, panel.batch.lengths, whole=whole, threads=threads, executor=executor
     )

@@ -77,7 +77,7 @@ class Fits:
         """The fit of the series at this place."""
         if self.estimates.failed[index]:
             raise InputError(f"{self.panel.name(index)} has no fit. {self.estimates.notes[index]}")
-        return self.model.view(self.estimates, self.panel.batch, index)
+        return self.model.view(self.estimates, self.panel.named(self.model.joint), index)
 
     def forecast(
         self,
@@ -192,7 +192,7 @@ def fit(
 ) -> Fits:
     """Fit every series of a table, and keep the fits. The arguments are those of `lagwise.forecast`."""
     spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season, executor)
-    estimates = estimate_panel(spec, panel.batch, threads=threads, executor=executor)
+    estimates = estimate_panel(spec, panel.named(spec.joint), threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
     reading = ReadOptions.of({name: options.get(name) for name in LASTING_OPTIONS})
     return Fits(spec, panel, estimates, panel.batch.lengths, reading)

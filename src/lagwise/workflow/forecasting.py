@@ -87,10 +87,11 @@ def forecast_panel(
         )
     model.check_regressors(panel.batch)
     known, lacking = load_future(panel, future, horizon, options)
+    batch = panel.named(model.joint)
 
     def arguments(series: Ints) -> tuple[Any, ...]:
         fitted = None if estimates is None else estimates.take(series)
-        return model, panel.batch.take(series), known.take(series), checked_levels, fitted
+        return model, batch.take(series), known.take(series), checked_levels, fitted
 
     pieces = map_chunks(forecast_batch, arguments, panel.batch.lengths + horizon, whole=model.joint, **workers)
     return Forecasts.concat(pieces).without(lacking)
