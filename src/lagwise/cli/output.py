@@ -50,8 +50,8 @@ def show(table: "pl.DataFrame") -> None:
         table.head(SHOWN_ROWS).drop("note", strict=False),
         Console(highlight=False, markup=False, emoji=False),
     )
-    models = shown["model"].drop_nulls().unique(maintain_order=True) if shown.columns[-1] == "model" else []
-    columns, labels = [], 0
+    models: Any = shown["model"].drop_nulls().unique(maintain_order=True) if shown.columns[-1] == "model" else []
+    columns, labels = list[list[str]](), 0
     for column in shown.drop("model") if len(models) == 1 else shown:
         sizes = sorted(abs(value) for value in column if value) if column.dtype.is_float() else []
         cells = [column.name, *(_cell(value, _decimals(sizes[len(sizes) // 2] if sizes else 1)) for value in column)]
