@@ -21,6 +21,7 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _SEPARATORS = "\t;|,"
 _DIGITS = re.compile(r"[^;|\t0-9]*[0-9][^;|\t]*")
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)?(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+_COMMA_NUMBER = re.compile(r"(?:-?[0-9]+(?:,[0-9]+)?)?")
 _HEAD_BYTES = 1 << 20
 
 
@@ -135,6 +136,8 @@ def _schema(names: list[str], rows: list[list[str]], separator: str, options: Re
     for name, cells in zip(names, zip(*rows)):
         if name == (options.time or "ds") and all(re.fullmatch("0|[1-9][0-9]{0,3}", cell) for cell in cells):
             schema[name] = pl.Int64
+        elif name.casefold() not in keys and mark_shown(cells) == "comma" and all(map(_COMMA_NUMBER.fullmatch, cells)):
+            schema[name] = pl.String  # too many distinct values for categories
     for name, cells in numeric.items():
         whole_values = separator == "," and (name == "y" or len(numeric) == 1) and "." not in "".join(cells)
         dotted = all(re.fullmatch(DOTTED_MONTH, cell) for cell in cells)
@@ -147,7 +150,7 @@ def _needs_cleaning(column: pl.Series) -> bool:
     if not is_text(column):
         return False
     if column.dtype == pl.String:
-        return column.cast(pl.Float64, strict=False).null_count() > column.null_count()
+        return column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).null_count() > column.null_count()
     return categories(column).to_frame("text").select(cleaned(pl.col("text")).ne_missing(pl.col("text")).any()).item()
 
 

@@ -30,6 +30,9 @@ def parse_numbers(column: pl.Series, place: Place, given: Mark | None = None, us
         numbers = column.cast(pl.Float64, strict=False)
         if numbers.null_count() == column.null_count() and (given or _plainly_pointed(column)):
             return numbers.to_numpy()
+    shown = given or mark_shown(column.head(20).cast(pl.String))
+    if shown == "comma" and (plain := column.cast(pl.String)).str.contains("^-?[0-9]+(?:,[0-9]+)?$").all():
+        return plain.str.replace(",", ".", literal=True).cast(pl.Float64).to_numpy()
     texts, codes = distinct(column)
 
     def first(flags: pl.Series) -> str:

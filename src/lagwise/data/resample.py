@@ -32,7 +32,7 @@ def combine(slots: Ints, size: int, values: Floats, agg: str, moments: Ints | No
     keys = [values[known], slots[known]]
     if agg in ("first", "last") and moments is not None:
         keys.insert(1, moments[known])
-    ordered, filled = values[known][np.lexsort(keys)], counts > 0
+    ordered, filled = pl.DataFrame(keys[::-1]).sort(pl.all()).to_series(-1).to_numpy(), counts > 0
     lengths = counts[filled]
     firsts = np.cumsum(lengths) - lengths
     result = np.full(size, np.nan)
