@@ -23,7 +23,7 @@ def pyfts(kind, series):
 
     family = {lw.Chen: chen.ConventionalFTS, lw.Yu: yu.WeightedFTS, lw.SongChissom: song.ConventionalFTS}[kind]
     for y in series:
-        model = family(partitioner=GridPartitioner(data=y, npart=7))
+        model = family(partitioner=GridPartitioner(data=np.r_[y, 1.2 * y.max()], npart=7))
         model.fit(y)
         model.predict(y[-1:], steps_ahead=HORIZON)
 

@@ -150,7 +150,9 @@ def _needs_cleaning(column: pl.Series) -> bool:
     if not is_text(column):
         return False
     if column.dtype == pl.String:
-        return column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).null_count() > column.null_count()
+        return (
+            column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).null_count() > column.null_count()
+        )
     return categories(column).to_frame("text").select(cleaned(pl.col("text")).ne_missing(pl.col("text")).any()).item()
 
 

@@ -8,8 +8,8 @@ from lagwise.arrays import Floats, Ints
 from lagwise.kernels.centring import ROUNDING, largest_size
 from lagwise.kernels.compiler import inner_loop, kernel
 
-GOLDEN = 0.3819660112501051
-STEPS = 28  # of the golden-section search, which leave lambda within 1e-5
+MOST_STEPS = 40
+TOLERANCE = 1e-7
 
 
 @inner_loop
@@ -33,13 +33,18 @@ def _blocks(y: Floats, width: int, log_means: Floats, deviations: Floats) -> int
 
 
 @inner_loop
-def _unevenness(log_means: Floats, deviations: Floats, count: int, lam: float) -> float:
-    """Rises with the coefficient of variation of deviation / mean^(1 - lambda)."""
-    total, squares = 0.0, 0.0
+def _slopes(log_means: Floats, deviations: Floats, count: int, lam: float) -> tuple[float, float]:
+    """The first two derivatives of log(sum r^2 / (sum r)^2), with r = deviation / mean^(1 - lambda).
+
+    That rises with the coefficient of variation of r, which Guerrero minimises.
+    """
+    a0 = a1 = a2 = b0 = b1 = b2 = 0.0
     for k in range(count):
-        ratio = deviations[k] * math.exp((lam - 1.0) * log_means[k])
-        total, squares = total + ratio, squares + ratio * ratio
-    return squares / (total * total)
+        x = log_means[k]
+        ratio = deviations[k] * math.exp((lam - 1.0) * x)
+        a0, a1, a2 = a0 + ratio, a1 + ratio * x, a2 + ratio * x * x
+        b0, b1, b2 = b0 + ratio**2, b1 + ratio**2 * x, b2 + (ratio * x) ** 2
+    return 2 * (b1 / b0 - a1 / a0), 4 * (b2 / b0 - (b1 / b0) ** 2) - 2 * (a2 / a0 - (a1 / a0) ** 2)
 
 
 @kernel
@@ -50,16 +55,17 @@ def guerrero_batch(values: Floats, offsets: Ints, seasons: Ints, lower: float, u
         y, width = values[offsets[i] : offsets[i + 1]], max(seasons[i], 2)
         log_means, deviations = np.empty(y.size // width), np.empty(y.size // width)
         count = _blocks(y, width, log_means, deviations) if y.size > 2 * seasons[i] else 0
-        low, high, best = lower, upper, lower + GOLDEN * (upper - lower)
-        least = _unevenness(log_means, deviations, count, best)
-        if not abs(_unevenness(log_means, deviations, count, best + 1.0) - least) > 1e-12 * least:
-            lambdas[i] = min(max(1.0, lower), upper)
-            continue
-        for _ in range(STEPS):
-            trial = best + GOLDEN * (high - best if high - best > best - low else low - best)
-            value = _unevenness(log_means, deviations, count, trial)
-            if value < least:
-                best, trial, least = trial, best, value
-            low, high = (trial, high) if trial < best else (low, trial)
-        lambdas[i] = best
+        low, high, lam = lower, upper, (lower + upper) / 2
+        for _ in range(MOST_STEPS):  # Newton's method, kept inside a shrinking bracket
+            slope, curvature = _slopes(log_means, deviations, count, lam)
+            if not abs(slope) + abs(curvature) > 1e-12:
+                lam = min(max(1.0, lower), upper)
+                break
+            low, high, previous = (low, lam, lam) if slope > 0 else (lam, high, lam)
+            lam = min(max(lam - slope / curvature, lower), upper)
+            if not (curvature > 0 and low <= lam <= high):
+                lam = (low + high) / 2
+            if abs(lam - previous) < TOLERANCE:
+                break
+        lambdas[i] = lam
     return lambdas

@@ -68,7 +68,11 @@ def _smooth(values: Floats, weights: Floats, align: str, edges: str) -> Floats:
 
     gaps = missing.any()
     result = totals(np.where(missing, 0.0, values) if gaps else values, weights)
-    if gaps or edges == "partial":
+    if edges == "partial" and not gaps and weights.min() > 0 and len(weights) <= n:
+        shares = np.cumsum(weights)  # only the windows at the ends lack any weight
+        result[: len(weights) - 1 - ahead] /= 1 - shares[: len(weights) - 1 - ahead][::-1]
+        result[n - ahead :] /= shares[len(weights) - 1 - ahead : -1][::-1]
+    elif gaps or edges == "partial":
         present = 1.0 - missing
         if weights.min() < 0:  # the remaining weights could sum to nothing
             result[totals(present, np.ones(len(weights))) < len(weights) - 0.5] = np.nan

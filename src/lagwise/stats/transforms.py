@@ -57,11 +57,9 @@ def guerrero(y: Any, season: int | None = None, *, lower: float = -1.0, upper: f
 
 def difference(y: Any, lag: int = 1, order: int = 1) -> Floats:
     """y[t] - y[t - lag], taken `order` times, so lag * order values shorter. The lag may be a season."""
-    values, lag, order = (
-        checked(in_time_order(y), "A difference"),
-        whole_number("lag", lag),
-        whole_number("order", order, 0, 10),
-    )
+    lag, order = whole_number("lag", lag), whole_number("order", order, 0, 10)
+    plain = order and type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64  # needs no copy
+    values = checked(y if plain else in_time_order(y), "A difference")
     if lag * order >= len(values):
         raise InputError(
             f"Differencing uses up {lag * order} periods, but the series has {len(values)}. Use a smaller lag or order."
