@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmark
 
 demo: .venv/installed
 	$(BIN)/lagwise forecast examples/sales.csv --horizon 12
@@ -13,6 +13,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmark: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks $(TOPICS)
+
+.venv-peers/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.harness import run
@@ -13,6 +14,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("topics", nargs="*", default=TOPICS, help=", ".join(TOPICS))
 parser.add_argument("--scale", type=float, default=1.0, help="multiply the number of series or points")
 parser.add_argument("--only", default="", help="run the cases whose name contains this")
+parser.add_argument("--alone", action="store_true", help="leave the peers out")
 arguments = parser.parse_args()
 
 warnings.simplefilter("ignore")
@@ -20,4 +22,4 @@ print("| Case | ms | Extra MB | Peer | Peer's ms | Ratio |\n|---|---|---|---|---
 for topic in arguments.topics:
     for case in importlib.import_module(f"benchmarks.speed.{topic}").cases(arguments.scale):
         if arguments.only in case.name:
-            print(run(case), flush=True)
+            print(run(replace(case, peer=None) if arguments.alone else case), flush=True)
