@@ -81,7 +81,9 @@ def test_bad_calls_name_the_cause(settings, message):
         lw.forecast(FRAME.with_columns(x=1.0), **{"horizon": 3} | settings)
 
 
-def test_an_interrupt_returns_without_waiting_for_the_work():
+def test_an_interrupt_returns_without_waiting_for_the_work(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts by ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     release, started = threading.Event(), []
 
     def work(series):

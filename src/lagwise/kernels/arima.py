@@ -36,7 +36,7 @@ from lagwise.kernels.series import count_gaps, difference, largest, quantised, w
 WEIGHT, SIGMA, HEADER = 6, 7, 8  # after p, q, P, Q, d and D
 MEAN, DRIFT = 0, 1  # the first two regression terms
 EDGE = 0.9999  # of a partial autocorrelation
-INNER_EDGE = 0.85
+MA_EDGES = (0.85, 0.96, EDGE)
 CHEAP_GAPS = 24  # with more gaps in play, starts and orders are compared on a filled copy
 # The first two partial autocorrelations of AR and MA factors that nearly cancel, where likelihoods have extra peaks.
 CANCELLING = np.array([(0.9, 0.0), (-0.9, 0.0), (0.5, 0.0), (0.85, -0.9), (0.5, -0.9), (0.0, -0.9), (-0.7, -0.9)])
@@ -145,12 +145,12 @@ def problem_of(data: Data, order: Order, modes: tuple, css: bool, exact: bool, m
 
 @inner_loop
 def optimise(problem: Arima, x: Floats, lower: Floats, upper: Floats, solver: Solver, tolerance: float) -> float:
-    """An MA likelihood is flat at the edge of invertibility, so a step that lands there sticks. A first pass
-    therefore stays further in, and only a coefficient that presses on that limit goes on."""
+    """An MA likelihood is flat at the edge of invertibility, so a step that lands there sticks. The limit
+    therefore moves out in stages, and only while a coefficient presses on it."""
     order, n = problem.order, len(problem.y) - start_up(problem.order, problem.css)
     arma = order.p + order.q + order.P + order.Q
     squares, pressing = np.inf, True
-    for limit in (INNER_EDGE, EDGE):
+    for limit in MA_EDGES:
         for i in range(order.p, arma):
             if upper[i] == -lower[i] > 0 and upper[i] <= EDGE and (i < order.p + order.q or i >= arma - order.Q):
                 upper[i] = max(limit, abs(x[i]))

@@ -87,6 +87,8 @@ def save_fits(fits: Fits, path: StorePath, overwrite: bool = False) -> None:
 def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -> None:
     """One fit is a panel of one; in a joint model, of all the series that it needs."""
     batch, names = fit.batch, list(getattr(fit, "names", ()))
+    if len(batch) > 1 and batch.names is not None:
+        names = batch.names.tolist()
     ids = pl.DataFrame({"series": names} if names else {})
     single = {"index": int(fit.index) if isinstance(fit, Fit) else None, "timed": batch.calendar is not None}
     panel = Panel(ids, batch, texts(len(batch)), "ds", VALUE, "")  # an update may then name its columns freely
