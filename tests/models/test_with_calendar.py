@@ -52,8 +52,6 @@ def column(fit, name):
 
 @pytest.mark.parametrize("name", ["AutoARIMA", "AutoETS", "Auto"])
 def test_chinese_new_year_is_recovered_and_halves_the_error(name):
-    if not hasattr(lw, name):
-        pytest.skip(f"no {name}")
     plain, table = getattr(lw, name)(), sales(-30 * shares(NEW_YEARS, -1, 5))
     history = pl.concat(table[: 12 * years].with_columns(unique_id=pl.lit(years)) for years in range(10, 16))
     actual = table["y"].to_numpy().reshape(-1, 12)[10:, :2].ravel()
