@@ -15,6 +15,7 @@ DAMPING = np.array([0.0, 0.0, 0.0, 0.0, 3e-3, 0.05, 0.7, 20.0])
 STRIDE = np.array([1.0, 1.7, 0.55, 3.5, 1.0, 1.0, 1.0, 1.0])
 PROBE = 1e-7
 MAX_ITERATIONS = 100
+LONG = 5000  # beyond this many residuals the tolerance is relative, so that steps do not multiply with length
 
 
 def evaluate(problem: Any, points: Floats, out: Floats) -> None:
@@ -208,6 +209,6 @@ def minimize(problem: Any, n: int, x: Floats, lower: Floats, upper: Floats, solv
             return before if before < np.inf else best
         evaluate(problem, solver.points, solver.residuals[:n])
         best = _take_best_trial(x, solver, k, n, before)
-        if n * (before - best) <= 2 * tolerance * best:
+        if min(n, LONG) * (before - best) <= 2 * tolerance * best:
             break
     return best
