@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 
 import lagwise as lw
 from benchmarks.competitions import Group, groups
@@ -99,7 +99,7 @@ def reweighted(trial: Trial) -> limits.Widened:
 
 
 def learn_limits(trials: list[Trial]) -> np.ndarray:
-    """By the pinball loss of the 80% and 95% limits, in units of the members' own spread."""
+    """By the pinball loss of the 80% and 95% limits, in units of the members' spread; then scaled to hold 80%."""
     columns = []
     for trial in trials:
         forecast = reweighted(trial)
@@ -110,19 +110,28 @@ def learn_limits(trials: list[Trial]) -> np.ndarray:
     actual, point, spread, disagreement, *terms = np.concatenate(columns, axis=1)
     scores, probabilities, terms = normal_quantiles(PROBABILITIES)[:, None], PROBABILITIES[:, None], np.array(terms)
 
-    def objective(constants):
+    def limits_at(constants):
         scale = np.exp(constants[4:] @ terms) * (spread + constants[0] * disagreement)
-        bounds = np.maximum(
-            point + limits.offsets(scores, scale, limits.relative_spread(scale, point), constants[1:4]), 0
-        )
-        pinball = np.maximum(probabilities * (actual - bounds), (probabilities - 1) * (actual - bounds))
-        return np.mean(
-            pinball / np.minimum(probabilities, 1 - probabilities) / (spread + disagreement + 1e-3 * point + 1e-9)
-        )
+        relative = limits.relative_spread(scale, point)
+        return np.maximum(point + limits.offsets(scores, scale, relative, constants[1:4]), 0)
+
+    def objective(constants):
+        errors = actual - limits_at(constants)
+        pinball = np.maximum(probabilities * errors, (probabilities - 1) * errors)
+        unit = spread + disagreement + 1e-3 * point + 1e-9
+        return np.mean(pinball / np.minimum(probabilities, 1 - probabilities) / unit)
 
     start = np.r_[0.5, 0.5, 0.0, 0.0, np.zeros(len(terms))]
     bounds = [(0, 3), (0.05, 1.5)] + [(None, None)] * (len(start) - 2)
-    return minimize(objective, start, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
+    constants = minimize(objective, start, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
+    intercept = np.arange(len(start)) == 4
+
+    def excess_held(shift):
+        _, lower, upper, _ = limits_at(constants + shift * intercept)
+        return np.mean((lower <= actual) & (actual <= upper)) - 0.8
+
+    print(f"the 80% limits held {excess_held(0) + 0.8:.1%} before their last adjustment")
+    return constants + brentq(excess_held, -0.5, 0.5, xtol=1e-4) * intercept
 
 
 def learn_common(trials: list[Trial]) -> float:

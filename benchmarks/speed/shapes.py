@@ -56,11 +56,9 @@ def cases(scale: float) -> Iterator[Case]:
 
     for season, n in ((52, 208), (168, 672), (365, 1100)):
         y = seasonal(n, season)
-        both = partial(ours, lw.AutoETS(season), y), partial(ours, lw.AutoARIMA(season), y)
-        yield Case(f"season {season}: AutoETS", both[0])
-        yield Case(
-            f"season {season}: AutoARIMA", both[1], partial(_statsforecast, "AutoARIMA", season, y), "statsforecast"
-        )
+        peer = partial(_statsforecast, "AutoARIMA", season, y) if season == 52 or scale > 1 else None  # many minutes
+        yield Case(f"season {season}: AutoETS", partial(ours, lw.AutoETS(season), y))
+        yield Case(f"season {season}: AutoARIMA", partial(ours, lw.AutoARIMA(season), y), peer, "statsforecast")
 
     for model in (lw.ARIMA((0, 1, 1), (0, 1, 1), 12), lw.ETS("AAA", 12), lw.AutoETS(12), lw.AutoARIMA(12)):
         for n in (int(100_000 * scale), int(1_000_000 * scale)):

@@ -160,8 +160,8 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
     P, Q = min(search.max_P, seasonal), min(search.max_Q, seasonal)
     p, q = min(search.max_p, most, season - 1 if P else most), min(search.max_q, most, season - 1 if Q else most)
     limits = Order(p, q, P, Q, d, D, season)
-    # A mean of zero is no candidate for values that all lie on one side of it.
-    needs_constant = has_constant and (not most or (d + D == 0 and terms == 1 and _one_sided(y)))
+    # For values that all lie on one side of zero, a mean of zero makes sense only with an AR term to hold them there.
+    one_sided = d + D == 0 and terms == 1 and _one_sided(y)
 
     grid = 2 * (p + 1) * (q + 1) * (P + 1) * (Q + 1)
     room, width = min(grid, MAX_STEPS) if search.stepwise else grid, p + q + P + Q + terms
@@ -170,7 +170,7 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
     memory, solver = new_memory(limits, data.gaps, 0, 0), new_solver(len(y), width, width)
     exact, log_unit = is_cheap(data, limits), np.log(data.units[terms] * spread)
 
-    count, best, proposed, move = 0, 0, 0, 0
+    count, best, proposed, move, started = 0, 0, 0, 0, 0
     while count < room and move < len(MOVES):
         new, parent = candidates[count], best if count and scores[best] < np.inf else room
         if not search.stepwise:
@@ -186,10 +186,12 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
         else:
             for i in range(4):
                 new[i] = candidates[best, i] + MOVES[move, i]
-            new[CONSTANT] = candidates[best, CONSTANT] ^ MOVES[move, CONSTANT]
+            # As in R, neighbours have a constant until a move drops it, even if the bare starting model leads.
+            new[CONSTANT] = (candidates[best, CONSTANT] if best >= started else has_constant) ^ MOVES[move, CONSTANT]
             move += 1
         proposed += 1
         arma = new[0] + new[1] + new[2] + new[3]
+        needs_constant = has_constant and (not most or (one_sided and not new[0] + new[2]))
         if not _is_new(candidates, count, limits, int(needs_constant), int(has_constant)) or (
             arma > search.max_order and not search.stepwise
         ):
@@ -211,6 +213,7 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
         if scores[count] < scores[best] or (new[VERDICT] == ACCEPTED and candidates[best, VERDICT] != ACCEPTED):
             best, move = count, 0
         count += 1
+        started = count if proposed <= len(STARTS) else started
 
     ranked, weights = akaike_weights(scores[:count], best, search.keep)
     row, at = np.full(3 + search.keep * model_width(limits, regressors.shape[1]) + 2 * count, np.nan), 1
