@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
-from lagwise.models.contract import Model
+from lagwise.models.contract import Model, overwritten
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates
 
@@ -67,9 +67,7 @@ def rolling_forecasts(
             estimates = model.estimate(past)
         else:
             if len(fresh):
-                source = np.arange(len(batch))
-                source[fresh] = len(batch) + np.arange(len(fresh))
-                kept = Estimates.concat([kept, model.estimate(past.take(np.searchsorted(series, fresh)))]).take(source)
+                kept = overwritten(kept, fresh, model.estimate(past.take(np.searchsorted(series, fresh))))
             estimates = model.still_valid(kept.take(series), past)
         future = known_future(batch, series, cuts[series], horizon)
         yield Window(number, series, past, estimates, model.predict(estimates, past, future))

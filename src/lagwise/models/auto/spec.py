@@ -177,11 +177,8 @@ def _traits(batch: Batch) -> Floats:
 
 
 def _spike_notes(batch: Batch, tamed: Floats, factor: Floats, addition: Floats) -> Texts:
-    notes, changed = (
-        texts(len(batch)),
-        np.abs(batch.values - (factor * tamed + addition))
-        > 1e-9 * np.abs(batch.values - addition) + 1e-9 * np.abs(tamed),
-    )
+    rounding = 1e-9 * np.abs(batch.values - addition) + 1e-9 * np.abs(tamed)
+    notes, changed = texts(len(batch)), np.abs(batch.values - (factor * tamed + addition)) > rounding
     counts, last = batch.count(changed), batch.offsets[1:] - 1 - batch.trailing_gaps()
     for i in np.flatnonzero(counts):
         earlier = int(counts[i] - changed[last[i]])
