@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from support import panel_frame, seasonal_series
 
-from lagwise.data import buckets, pieces
+from lagwise.data.formats import pieces
+from lagwise.data.reading import buckets
 
 
 def shrink(monkeypatch):

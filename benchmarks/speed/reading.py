@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.harness import Case
 from lagwise.data.options import ReadOptions
-from lagwise.data.read import load_panel, read
+from lagwise.data.reading.read import load_panel, read
 from lagwise.data.series import as_batch
 from lagwise.data.write import write_table
 

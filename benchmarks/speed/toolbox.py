@@ -20,8 +20,8 @@ import lagwise as lw
 from benchmarks.competitions import groups, long_frame
 from benchmarks.harness import Case
 from lagwise.data.ragged import Ragged
-from lagwise.kernels.dickey_fuller import adf_batch
-from lagwise.kernels.unit_roots import kpss_batch
+from lagwise.kernels.series.dickey_fuller import adf_batch
+from lagwise.kernels.series.unit_roots import kpss_batch
 
 SEASON, HORIZON = 12, 18
 

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from lagwise.data.options import ReadOptions
-from lagwise.data.read import load_panel
+from lagwise.data.reading.read import load_panel
 
 
 @pytest.fixture(scope="session")

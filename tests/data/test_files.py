@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from support import HERE, shared_data
 
 from lagwise import InputError
-from lagwise.data.read import read
+from lagwise.data.reading.read import read
 
 FILES = HERE / "cases" / "files"
 CLEAN = (FILES / "clean.csv").read_text()
@@ -208,7 +208,7 @@ def test_frames_of_every_library_agree(tmp_path):
 
 
 def test_standard_input_needs_no_heavy_library():
-    code = "import sys; from lagwise.data.read import read; print(read('-').height, *sys.modules)"
+    code = "import sys; from lagwise.data.reading.read import read; print(read('-').height, *sys.modules)"
     words = subprocess.run(
         [sys.executable, "-c", code], input=CLEAN, capture_output=True, text=True, check=True
     ).stdout.split()
@@ -218,7 +218,7 @@ def test_standard_input_needs_no_heavy_library():
 
 def test_pandas_comes_and_goes_without_pyarrow():
     code = (
-        "import sys; sys.modules['pyarrow'] = None; import pandas as pd; from lagwise.data.read import read;"
+        "import sys; sys.modules['pyarrow'] = None; import pandas as pd; from lagwise.data.reading.read import read;"
         "frame = pd.DataFrame({'k': 'a', 'ds': pd.date_range('2024', periods=5, freq='h', tz='Asia/Seoul'), 'y': 1.5});"
         "assert read(frame).values.tolist() == frame.values.tolist()"
     )

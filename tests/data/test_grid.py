@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lagwise import InputError
 from lagwise.data.options import AGGREGATES, ReadOptions
-from lagwise.data.read import load_future
+from lagwise.data.reading.read import load_future
 
 NAN = np.nan
 RAGGED = "sku,month,sold\na,2024-01,5\na,2024-02,6\na,2024-04,8\na,2024-05,\nb,2024-02,3\nb,2024-03,4\n"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from lagwise import InputError, LagwiseError
-from lagwise.data.read import read
+from lagwise.data.reading.read import read
 
 MONTHS = pd.date_range("2022-01", periods=14, freq="MS")
 LONG = pd.DataFrame(

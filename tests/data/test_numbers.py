@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from lagwise import InputError
-from lagwise.data.numbers import parse_numbers
+from lagwise.data.cells.numbers import parse_numbers
 
 NAN = np.nan
 

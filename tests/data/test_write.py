@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from lagwise import InputError
-from lagwise.data.read import read
+from lagwise.data.reading.read import read
 from lagwise.data.write import atomic_path, check_target, write_table
 
 

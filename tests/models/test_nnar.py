@@ -7,7 +7,7 @@ from support import airline, seasonal_series
 import lagwise as lw
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
-from lagwise.kernels import nnar as layout
+from lagwise.kernels.neural import nnar as layout
 
 
 def autoregression(step, n, noise=1.0, seed=0):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import seasonal_series
 
 import lagwise as lw
-from lagwise.data.fourier import fourier_columns
+from lagwise.data.regressors.fourier import fourier_columns
 from lagwise.models.registry import model_text, parse_model
 
 NEW_YEARS = np.array(

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import airline
 
 import lagwise as lw
-from lagwise.report import canvas
+from lagwise.report.plots import canvas
 from lagwise.workflow.job import as_panel
 
 Y = airline()

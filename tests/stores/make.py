@@ -15,7 +15,7 @@ from store_support import SERIES, every_model, month, rows
 
 import lagwise as lw
 from lagwise.models.registry import command_name
-from lagwise.workflow.store_file import VERSION
+from lagwise.workflow.store.file import VERSION
 
 HORIZON = 3
 COLUMNS = "forecast", "lo_95", "hi_95"

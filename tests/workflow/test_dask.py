@@ -13,7 +13,7 @@ from support import panel_frame, seasonal_series
 import lagwise as lw
 from lagwise.cli import flags
 from lagwise.cli.main import run
-from lagwise.data.parquet import Piece
+from lagwise.data.formats.parquet import Piece
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")

@@ -19,8 +19,8 @@ from support import HERE, ROOT, seasonal_series
 
 import lagwise as lw
 from lagwise.models.registry import model_classes, parse_model
-from lagwise.workflow import store_file
-from lagwise.workflow.store import save_fit
+from lagwise.workflow.store import file as store_file
+from lagwise.workflow.store.columns import save_fit
 
 KEPT = sorted((HERE / "stores").glob("version-*/*.lagwise"))
 

@@ -15,11 +15,11 @@ from support import panel_frame, seasonal_series
 
 import lagwise as lw
 from lagwise.cli.main import run
+from lagwise.data.formats.parquet import Piece
 from lagwise.data.options import ReadOptions
-from lagwise.data.parquet import Piece
-from lagwise.data.read import load_panel
-from lagwise.workflow import streaming
-from lagwise.workflow.checkpoints import Checkpoints
+from lagwise.data.reading.read import load_panel
+from lagwise.workflow.scale import streaming
+from lagwise.workflow.scale.checkpoints import Checkpoints
 
 
 @pytest.fixture(autouse=True)
@@ -213,7 +213,7 @@ def test_a_killed_process_resumes(out, tmp_path):
     (rows := uneven_panel()).write_parquet(source := tmp_path / "in.parquet")
     code = f"""
 import os, pytest, scale_support, lagwise as lw
-from lagwise.workflow.checkpoints import Checkpoints
+from lagwise.workflow.scale.checkpoints import Checkpoints
 scale_support.shrink(pytest.MonkeyPatch())
 save = Checkpoints.save
 Checkpoints.save = lambda self, batch, part: os._exit(9) if batch == 5 else save(self, batch, part)

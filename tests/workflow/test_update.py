@@ -14,7 +14,7 @@ from store_support import SERIES, assert_same_forecasts, month, need_extras, par
 from support import airline, seasonal_series
 
 import lagwise as lw
-from lagwise.workflow import anomalies
+from lagwise.workflow.store import anomalies
 
 A = SERIES["a"]
 

@@ -74,7 +74,7 @@ def backtest(
     """
     from lagwise.data.write import check_target
     from lagwise.models.registry import parse_models
-    from lagwise.workflow import backtesting
+    from lagwise.workflow.backtest import run as backtesting
     from lagwise.workflow.job import as_panel
 
     if horizon is None and cutoff is None:

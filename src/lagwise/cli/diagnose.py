@@ -65,7 +65,7 @@ def diagnose(
     json
         Print the analysis as JSON.
     """
-    from lagwise.data.read import load_panel
+    from lagwise.data.reading.read import load_panel
     from lagwise.data.write import check_target
     from lagwise.workflow.diagnose.differences import Given
     from lagwise.workflow.diagnose.display import WIDTH

@@ -30,8 +30,8 @@ def fit(
     """
     from lagwise.data.wording import counted
     from lagwise.data.write import check_target
-    from lagwise.workflow.fits import fit as fit_table
-    from lagwise.workflow.store_file import SUFFIX
+    from lagwise.workflow.store.file import SUFFIX
+    from lagwise.workflow.store.fits import fit as fit_table
 
     check_target(out, [file], (SUFFIX,))
     with connected(dask) as client:

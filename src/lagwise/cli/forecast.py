@@ -60,11 +60,11 @@ def forecast(
     report
         Also write one .html file with totals, accuracy and charts. The whole table is then held in memory.
     """
-    from lagwise.data.parquet import is_parquet
+    from lagwise.data.formats.parquet import is_parquet
     from lagwise.data.write import check_target
     from lagwise.models.estimates import join_notes
     from lagwise.workflow.forecasting import forecast_panel, forecast_table, require_some
-    from lagwise.workflow.store_file import is_store
+    from lagwise.workflow.store.file import is_store
 
     if out:
         check_target(out, [file, future])
@@ -106,10 +106,10 @@ def _job(
 ) -> "tuple[Model, Panel, Estimates | None]":
     """The model, the series and, if the file is a store, their estimates."""
     from lagwise.workflow.job import as_panel, chosen_model
-    from lagwise.workflow.store_file import is_store
+    from lagwise.workflow.store.file import is_store
 
     if is_store(file):
-        from lagwise.workflow.store import load_fits
+        from lagwise.workflow.store.columns import load_fits
 
         settled = {"model": model, "season": modelling.season, "holidays": modelling.holidays}
         settled |= {name: getattr(options, name) for name in ("id", "time", "value", "regressors", "origin", "gaps")}

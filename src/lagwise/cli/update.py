@@ -44,8 +44,8 @@ def update(
         How many threads to use. By default, one a core.
     """
     from lagwise.data.write import check_target
-    from lagwise.workflow.store_file import locked
-    from lagwise.workflow.update import advanced
+    from lagwise.workflow.store.file import locked
+    from lagwise.workflow.store.update import advanced
 
     levels = (None,) if level.lower() == "none" else numbers("--level", level)
     if len(levels) != 1:

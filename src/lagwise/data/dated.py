@@ -9,12 +9,12 @@ import polars as pl
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch
 from lagwise.data.calendar import Calendar
-from lagwise.data.dates import DateReader
+from lagwise.data.cells.dates import DateReader
+from lagwise.data.formats.pandas_frames import holds_dates, is_pandas, series_from_pandas
 from lagwise.data.frequency import finest_calendar
-from lagwise.data.grid import MAX_JUMP
 from lagwise.data.options import ReadOptions
-from lagwise.data.pandas_io import holds_dates, is_pandas, series_from_pandas
-from lagwise.data.read import load_panel, refuse_coarser
+from lagwise.data.reading.grid import MAX_JUMP
+from lagwise.data.reading.read import load_panel, refuse_coarser
 from lagwise.errors import InputError
 
 

@@ -77,7 +77,7 @@ class Panel:
             return self.in_kind(frame)
         if not self.pandas:
             return frame
-        from lagwise.data.pandas_io import to_pandas
+        from lagwise.data.formats.pandas_frames import to_pandas
 
         return to_pandas(frame)
 

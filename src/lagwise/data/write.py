@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from lagwise.data.distinct import is_text
+from lagwise.data.cells.distinct import is_text
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.centring import largest_size
-from lagwise.kernels.compiler import inner_loop, kernel
+from lagwise.kernels.numerics.centring import largest_size
+from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
 FULL_WINDOWS = 5  # errors needed before those of the shorter windows at the start are left out
 

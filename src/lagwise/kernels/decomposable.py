@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.compiler import inner_loop, kernel, subroutine
-from lagwise.kernels.fourier import put_waves
-from lagwise.kernels.lanes import WIDTH, lane, load, splat
-from lagwise.kernels.least_squares import lane_rows
-from lagwise.kernels.sweep import sweep
+from lagwise.kernels.numerics.fourier import put_waves
+from lagwise.kernels.numerics.least_squares import lane_rows
+from lagwise.kernels.numerics.sweep import sweep
+from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
+from lagwise.kernels.runtime.lanes import WIDTH, lane, load, splat
 
 ORIGIN, SPAN, SCALE, SEASONS, KNOTS, NOISE, LEVEL_VARIANCE, COVARIANCE, SLOPE_VARIANCE, DRIFT, HEAD = range(11)
 LINE_PRIOR = 5.0

@@ -14,10 +14,22 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.compiler import inner_loop, kernel, subroutine
-from lagwise.kernels.lanes import WIDTH, Lanes, any_above, exp, lane, load, log, splat, sqrt, store, where_positive
-from lagwise.kernels.least_squares import lane_rows
-from lagwise.kernels.sweep import sweep
+from lagwise.kernels.numerics.least_squares import lane_rows
+from lagwise.kernels.numerics.sweep import sweep
+from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
+from lagwise.kernels.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    any_above,
+    exp,
+    lane,
+    load,
+    log,
+    splat,
+    sqrt,
+    store,
+    where_positive,
+)
 
 CENTRE, SCALE, MEAN, OMEGA, TAIL, START, LOGLIK, OBSERVED, HEAD = range(9)  # from MEAN on in standard units
 SHARES = 3

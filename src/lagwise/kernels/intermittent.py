@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.compiler import kernel
+from lagwise.kernels.runtime.compiler import kernel
 
 
 @kernel

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.compiler import inner_loop, kernel, subroutine
-from lagwise.kernels.gaps import fill_gaps
-from lagwise.kernels.lanes import lane, load, splat, store
-from lagwise.kernels.least_squares import evaluate, lane_rows, minimize, new_solver, objective
-from lagwise.kernels.seasonal_index import seasonal_index
-from lagwise.kernels.series import all_positive, append_row, largest, quantised, without_trailing_gaps
+from lagwise.kernels.numerics.least_squares import evaluate, lane_rows, minimize, new_solver, objective
+from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
+from lagwise.kernels.runtime.lanes import lane, load, splat, store
+from lagwise.kernels.series.gaps import fill_gaps
+from lagwise.kernels.series.seasonal_index import seasonal_index
+from lagwise.kernels.series.steps import all_positive, append_row, largest, quantised, without_trailing_gaps
 
 STANDARD, OPTIMISED, DYNAMIC = range(3)
 ALPHA, LEVEL, SHARE, SLOPE, SIGMA, RELATIVE, HEADER = range(7)

@@ -181,7 +181,7 @@ class Model(ABC):
             return replace(batch, seasons=np.full(len(batch), round(min(self.seasonal_cycles))))
         if not self.needs_season or batch.seasons.all():
             return batch
-        from lagwise.kernels.season import find_seasons
+        from lagwise.kernels.series.season import find_seasons
 
         found = find_seasons(batch.values, batch.offsets)
         return replace(batch, seasons=np.where(batch.seasons > 0, batch.seasons, found))

@@ -183,7 +183,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a store for `lagwise.load`. One that has changed since this fit came from it needs `overwrite`."""
-        from lagwise.workflow.store import save_fit
+        from lagwise.workflow.store.columns import save_fit
 
         save_fit(self, path, overwrite)
 

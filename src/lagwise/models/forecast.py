@@ -82,7 +82,7 @@ class Forecast:
 
     def plot(self, ax: Any = None, *, levels: Iterable[float] = DEFAULT_LEVELS, actual: Any = None) -> Any:
         """Draw the history, the forecast's fan and any held-out `actual` values, and return the matplotlib axes."""
-        from lagwise.report.plots import plot_forecast
+        from lagwise.report.plots.series import plot_forecast
 
         return plot_forecast(self, ax, levels=levels, actual=actual)
 

@@ -26,7 +26,7 @@ from lagwise.kernels.garch import (
     matched_freedom,
     simulate_garch,
 )
-from lagwise.kernels.lanes import WIDTH
+from lagwise.kernels.runtime.lanes import WIDTH
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution, shocks
 from lagwise.models.estimates import Estimates, texts
@@ -277,7 +277,7 @@ class GARCHFit(Fit):
 
     def plot_volatility(self, ax: Any = None, *, horizon: int = 0) -> Any:
         """Draw the residuals within twice their volatility, and the forecast of that band. Return the axes."""
-        from lagwise.report.garch_plots import plot_volatility
+        from lagwise.report.plots.garch import plot_volatility
 
         return plot_volatility(self, ax, whole_number("horizon", horizon, 0, MAX_HORIZON))
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
-from lagwise.data.fourier import MAX_HARMONICS, fourier_columns
 from lagwise.data.ragged import equal_rows, positions
+from lagwise.data.regressors.fourier import MAX_HARMONICS, fourier_columns
 from lagwise.errors import whole_number
-from lagwise.kernels.harmonics import choose_harmonics
+from lagwise.kernels.series.harmonics import choose_harmonics
 from lagwise.models.arima.spec import AutoARIMA
+from lagwise.models.compose.wrapper import Wrapper, WrapperFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import MAX_CYCLES, check_cycles, cycles_of, cycles_text
 from lagwise.models.distributions import Distribution, Patchwork
 from lagwise.models.estimates import Estimates
-from lagwise.models.wrapper import Wrapper, WrapperFit
 
 
 @dataclass(frozen=True, repr=False)

@@ -44,7 +44,7 @@ class Correlogram:
         return f"Lags outside the {self.level:g}% band: {shown}. {tally}"
 
     def plot(self, ax: Any = None) -> Any:
-        from lagwise.report.plots import plot_correlogram
+        from lagwise.report.plots.series import plot_correlogram
 
         return plot_correlogram(self, ax)
 

@@ -55,7 +55,7 @@ class Decomposition:
         return self._strength(self.seasonal)
 
     def _strength(self, part: Floats) -> float:
-        from lagwise.kernels.stl import strengths
+        from lagwise.kernels.series.stl import strengths
 
         values, remainder = self.batch.values, self.remainder
         if self.multiplicative:
@@ -77,7 +77,7 @@ class Decomposition:
         return pl.DataFrame({"ds": batch.calendar.times(steps) if batch.calendar else steps, **columns}).fill_nan(None)
 
     def plot(self, axes: Any = None) -> Any:
-        from lagwise.report.plots import plot_decomposition
+        from lagwise.report.plots.series import plot_decomposition
 
         return plot_decomposition(self, axes)
 
@@ -88,7 +88,7 @@ class Decomposition:
 
 def find_season(y: Any) -> int:
     """The length of the season that the values show, or 1 if they show none."""
-    from lagwise.kernels.season import find_seasons
+    from lagwise.kernels.series.season import find_seasons
 
     batch = one_series(y)
     return find_seasons(checked(batch.values, "Finding the season"), batch.offsets).item()
@@ -139,8 +139,8 @@ def stl(
     The seasonal pattern is smoothed over `window` cycles, by local means (`degree` 0) or lines (1); "periodic" holds it
     fixed. `robust` keeps outliers in the remainder. `exact` fits loess at every point instead of ten to a window.
     """
-    from lagwise.kernels.loess import Loess
-    from lagwise.kernels.stl import Settings, default_settings, loess_of, stl_series
+    from lagwise.kernels.numerics.loess import Loess
+    from lagwise.kernels.series.stl import Settings, default_settings, loess_of, stl_series
 
     batch, season = _seasonal_series(y, season, "STL")
     one_of("degree", degree, 0, 1)
@@ -176,7 +176,7 @@ def mstl(y: Any, season: int | Iterable[int] | None = None, *, robust: bool = Fa
 
 def mstl_parts(batch: Batch, seasons: Ints, robust: bool = False) -> tuple[Floats, Floats]:
     """The trend and the seasonal parts of every series, given a row of rising seasons for each."""
-    from lagwise.kernels.stl import SEASONAL_WINDOW, mstl_batch
+    from lagwise.kernels.series.stl import SEASONAL_WINDOW, mstl_batch
 
     windows = SEASONAL_WINDOW + 4 * np.arange(seasons.shape[1])
     return mstl_batch(batch.values, batch.offsets, np.ascontiguousarray(seasons), windows, bool(robust))
@@ -196,7 +196,7 @@ def _repeated(figure: Floats, skip: int, length: int) -> Floats:
 def _filled(batch: Batch, season: int) -> Floats:
     if not np.isnan(batch.values).any():
         return batch.values
-    from lagwise.kernels.gaps import fill_batch
+    from lagwise.kernels.series.gaps import fill_batch
 
     return fill_batch(batch.values, batch.offsets, np.array([season]))
 

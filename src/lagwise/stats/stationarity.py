@@ -26,7 +26,7 @@ _OCSB_LAGS = 3
 
 def adf(y: Any, lags: int | None = None, *, trend: Trend = "constant") -> HypothesisTest:
     """The augmented Dickey-Fuller test for a unit root. Unless given, the lags are chosen by AIC."""
-    from lagwise.kernels.dickey_fuller import adf_batch
+    from lagwise.kernels.series.dickey_fuller import adf_batch
 
     values, terms = _sample(y, "The ADF test", trend, _TRENDS)
     if lags is not None:
@@ -46,7 +46,7 @@ def phillips_perron(
     y: Any, lags: int | None = None, *, trend: Trend = "constant", statistic: Literal["tau", "rho"] = "tau"
 ) -> HypothesisTest:
     """The Dickey-Fuller test for a unit root, corrected for autocorrelation by a Newey-West variance."""
-    from lagwise.kernels.unit_roots import newey_west
+    from lagwise.kernels.series.unit_roots import newey_west
 
     one_of("statistic", statistic, "tau", "rho")
     values, terms = _sample(y, "The Phillips-Perron test", trend, _TRENDS)
@@ -72,7 +72,7 @@ def phillips_perron(
 
 def kpss(y: Any, lags: int | None = None, *, trend: Literal["constant", "linear"] = "constant") -> HypothesisTest:
     """The KPSS test, whose null hypothesis is stationarity. Its table holds the p-value between 0.01 and 0.1."""
-    from lagwise.kernels.unit_roots import kpss_batch
+    from lagwise.kernels.series.unit_roots import kpss_batch
 
     values, terms = _sample(y, "The KPSS test", trend, _TRENDS[1:])
     n, lags = len(values), _bandwidth(lags, len(values))
@@ -100,7 +100,7 @@ def short_bandwidth(length: Any) -> Any:
 
 def differences_needed(y: Any, *, test: Literal["kpss", "adf", "pp"] = "kpss", most: int = 2) -> int:
     """How many differences make the series stationary, by repeating a test at the 5% level."""
-    from lagwise.kernels.unit_roots import differences_batch
+    from lagwise.kernels.series.unit_roots import differences_batch
 
     one_of("test", test, "kpss", "adf", "pp")
     most = whole_number("most", most, 0, 10)

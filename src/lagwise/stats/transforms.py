@@ -39,7 +39,7 @@ def inverse_box_cox(values: Any, lam: Any) -> Floats:
 
 def guerrero_lambdas(batch: Batch, lower: float = -1.0, upper: float = 2.0) -> Floats:
     """For each positive series, the lambda that makes its spread most even from one season to the next."""
-    from lagwise.kernels.guerrero import guerrero_batch
+    from lagwise.kernels.series.guerrero import guerrero_batch
 
     return guerrero_batch(batch.values, batch.offsets, batch.seasons, float(lower), float(upper))
 

@@ -88,7 +88,7 @@ def _over_panel(
 
 def _ready(batch: Batch) -> tuple[Batch, Bools]:
     """With seasons settled, and with series that hold an infinite value blanked; and which those are."""
-    from lagwise.kernels.season import find_seasons
+    from lagwise.kernels.series.season import find_seasons
 
     infinite = batch.count(np.isinf(batch.values)) > 0
     if infinite.any():
@@ -140,7 +140,7 @@ def _describe(batch: Batch) -> Columns:
 
 
 def _strengths(batch: Batch) -> tuple[Floats, Floats]:
-    from lagwise.kernels.stl import strengths
+    from lagwise.kernels.series.stl import strengths
 
     parts = _split(batch, (), False)
     trend, seasonal = (
@@ -150,8 +150,8 @@ def _strengths(batch: Batch) -> tuple[Floats, Floats]:
 
 
 def _unit_root_tests(complete: Batch) -> Columns:
-    from lagwise.kernels.dickey_fuller import adf_batch
-    from lagwise.kernels.unit_roots import kpss_batch
+    from lagwise.kernels.series.dickey_fuller import adf_batch
+    from lagwise.kernels.series.unit_roots import kpss_batch
 
     tau, lags, rows = adf_batch(complete.values, complete.offsets, 1, -1).T
     eta = kpss_batch(complete.values, complete.offsets, 1, short_bandwidth(complete.lengths))
@@ -166,7 +166,7 @@ def _unit_root_tests(complete: Batch) -> Columns:
 
 def _differences(batch: Batch, lags: Ints) -> Ints:
     """After a seasonal difference for the series whose lag is above zero."""
-    from lagwise.kernels.unit_roots import differences_batch
+    from lagwise.kernels.series.unit_roots import differences_batch
 
     lengths = batch.lengths - lags
     later, earlier = (batch.values[positions(batch.offsets[:-1] + skip, lengths)] for skip in (lags, 0))

@@ -10,18 +10,18 @@ import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
+from lagwise.data.formats.sources import frame_pieces
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import positions
-from lagwise.data.read import load_future
-from lagwise.data.sources import frame_pieces
+from lagwise.data.reading.read import load_future
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
-from lagwise.workflow.cluster import client_of
 from lagwise.workflow.job import Season, as_panel, chosen_model
 from lagwise.workflow.parallel import map_chunks
+from lagwise.workflow.scale.cluster import client_of
 
 MAX_ROWS = 300_000_000
 
@@ -140,12 +140,12 @@ def forecast(
     With `out`, the table goes to that file and a summary is returned. A Parquet file or folder then goes through in
     batches, so it need not fit in memory, and an interrupted call resumes. `executor` may be a Dask client.
     """
-    from lagwise.workflow.bucketed import Request, lazy_forecast
+    from lagwise.workflow.scale.bucketed import Request, lazy_forecast
 
     spec, reading = chosen_model(model, season, holidays), ReadOptions.of(options)
     request = Request(spec, whole_number("horizon", horizon, 1, MAX_HORIZON), as_levels(levels), season, reading)
     if out is not None:
-        from lagwise.workflow.streaming import forecast_to_file
+        from lagwise.workflow.scale.streaming import forecast_to_file
 
         return forecast_to_file(data, request, future, out, threads, executor)
     pieces = frame_pieces(data, client_of(executor))

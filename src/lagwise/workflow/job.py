@@ -8,11 +8,11 @@ import numpy as np
 import lagwise
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.read import load_panel
+from lagwise.data.reading.read import load_panel
 from lagwise.errors import MAX_SEASON, InputError, number_between
 from lagwise.models.contract import Model
 from lagwise.models.registry import as_model
-from lagwise.workflow.cluster import cluster_panel
+from lagwise.workflow.scale.cluster import cluster_panel
 
 DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lagwise.arrays import Ints
-from lagwise.data.dask_frames import is_dask_client
+from lagwise.data.formats.dask_frames import is_dask_client
 from lagwise.errors import InputError, whole_number
 from lagwise.progress import Progress
 

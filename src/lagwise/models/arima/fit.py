@@ -11,7 +11,7 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
-from lagwise.kernels.arima import HEADER, SIGMA, WEIGHT
+from lagwise.kernels.arima.estimation import HEADER, SIGMA, WEIGHT
 from lagwise.models.arima import equations
 from lagwise.models.arima.spec import ARIMA, arima_label, coefficient_names, run
 from lagwise.models.fit import Fit, Likelihood, Text

@@ -10,8 +10,8 @@ from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.kernels.arima import HEADER, SIGMA, WEIGHT, fit_arimas, run_arimas
-from lagwise.kernels.selection import CRITERIA
+from lagwise.kernels.arima.estimation import HEADER, SIGMA, WEIGHT, fit_arimas, run_arimas
+from lagwise.kernels.numerics.selection import CRITERIA
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
@@ -194,7 +194,7 @@ class AutoARIMA(ARIMAFamily):
         return too_short(self, batch, used_up + 2, "leave d and D to the search")
 
     def _estimate(self, batch: Batch) -> Estimates:
-        from lagwise.kernels.arima_search import Search, search_arimas
+        from lagwise.kernels.arima.search import Search, search_arimas
 
         limits = self.max_p, self.max_q, self.max_P, self.max_Q, self.max_d, self.max_order
         d, D = (-1 if given is None else given for given in (self.d, self.D))

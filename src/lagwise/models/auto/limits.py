@@ -12,7 +12,7 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.models.auto import learnt
-from lagwise.models.combination import Blend, pooled
+from lagwise.models.compose.combination import Blend, pooled
 from lagwise.models.distributions import Distribution, normal_quantiles, shocks
 
 

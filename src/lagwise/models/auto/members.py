@@ -7,14 +7,14 @@ from typing import NamedTuple
 from lagwise.models.arima.spec import AutoARIMA
 from lagwise.models.auto.yearly_totals import ToCycleMeans
 from lagwise.models.baselines import Drift, Naive, SeasonalNaive
+from lagwise.models.compose.mstl import MSTL
+from lagwise.models.compose.transformed import Log
 from lagwise.models.contract import Model
 from lagwise.models.harmonic import HarmonicARIMA
 from lagwise.models.intermittent import IMAPA, TSB
-from lagwise.models.mstl import MSTL
 from lagwise.models.smoothing.ces import CES
 from lagwise.models.smoothing.ets import AutoETS
 from lagwise.models.theta import Theta
-from lagwise.models.transformed import Log
 
 
 class Kind(IntEnum):

@@ -10,8 +10,8 @@ from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.data.wording import counted, listed
-from lagwise.kernels.spikes import without_spikes
-from lagwise.kernels.traits import NOISE, STEADINESS, ZEROS, measure_traits
+from lagwise.kernels.series.spikes import without_spikes
+from lagwise.kernels.series.traits import NOISE, STEADINESS, ZEROS, measure_traits
 from lagwise.models.auto.limits import Widened
 from lagwise.models.auto.members import Kind, Member, members_for
 from lagwise.models.auto.weights import (
@@ -24,7 +24,7 @@ from lagwise.models.auto.weights import (
     kinds_of,
     learnt_weights,
 )
-from lagwise.models.combination import Ensemble, EnsembleFit
+from lagwise.models.compose.combination import Ensemble, EnsembleFit
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Mapped, Patchwork

@@ -7,13 +7,13 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
 from lagwise.data.ragged import positions
-from lagwise.kernels.traits import NOISE, SEASONALITY, STEADINESS, ZERO_PATTERN, ZEROS
+from lagwise.kernels.series.traits import NOISE, SEASONALITY, STEADINESS, ZERO_PATTERN, ZEROS
 from lagwise.models.auto import learnt
 from lagwise.models.auto.limits import spread_and_disagreement
 from lagwise.models.auto.members import Kind, Member
-from lagwise.models.combination import pooled, seen_by
+from lagwise.models.compose.combination import pooled, seen_by
+from lagwise.models.compose.select import comparable_scores
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
-from lagwise.models.select import comparable_scores
 
 TRIM = 0.25
 _MEAN_SIZE = 0.8  # of a standard normal error

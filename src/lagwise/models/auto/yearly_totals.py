@@ -6,12 +6,12 @@ import numpy as np
 
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of
-from lagwise.kernels.gaps import fill_batch
+from lagwise.kernels.series.gaps import fill_batch
+from lagwise.models.compose.wrapper import Wrapper
 from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates
 from lagwise.models.theta import Theta
-from lagwise.models.wrapper import Wrapper
 
 _CYCLES = Theta(season=1)
 

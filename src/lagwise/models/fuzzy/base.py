@@ -17,7 +17,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of, positions
 from lagwise.data.series import as_future
 from lagwise.errors import MAX_HORIZON, InputError, one_of, whole_number
-from lagwise.models.calibration import Calibrated, Calibration, Origins, calibration_size
+from lagwise.models.compose.calibration import Calibrated, Calibration, Origins, calibration_size
 from lagwise.models.contract import Model, Refusals, Replay, not_positive, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
@@ -90,7 +90,7 @@ class FuzzyModel(Model):
         return self._scaled(np.column_stack([batch.regressors, batch.values]))
 
     def _panel(self, plan: Plan, rows: Ragged, batch: Batch) -> Any:
-        from lagwise.kernels.fuzzy_panel import Panel
+        from lagwise.kernels.fuzzy.panel import Panel
 
         differenced, starts, stops = rows.column(DIFFERENCED) > 0, rows.offsets[:-1] + HEADER, rows.offsets[1:].copy()
         return Panel(self._table(batch), batch.offsets, differenced, rows.values, starts, stops, plan.reach, plan.sets)
@@ -100,8 +100,8 @@ class FuzzyModel(Model):
 
         Any bias in the forecast of a change adds up over the steps, and on a rough series outweighs the trend.
         """
-        from lagwise.kernels.fuzzy_panel import find_trends
-        from lagwise.kernels.fuzzy_sets import FEWEST_PAIRS, TIE
+        from lagwise.kernels.fuzzy.panel import find_trends
+        from lagwise.kernels.fuzzy.sets import FEWEST_PAIRS, TIE
 
         trending, roughness = np.empty(len(batch), np.bool_), np.zeros(len(batch))
         find_trends(self._scaled(batch.values), batch.offsets, trending, roughness)
@@ -117,7 +117,7 @@ class FuzzyModel(Model):
         return rows, pairs
 
     def _estimate(self, batch: Batch) -> Estimates:
-        from lagwise.kernels.fuzzy_sets import FEWEST_PAIRS
+        from lagwise.kernels.fuzzy.sets import FEWEST_PAIRS
 
         if self.difference is None and not self._in_levels():
             rows, pairs = self._learn_unasked(batch)
@@ -134,7 +134,7 @@ class FuzzyModel(Model):
         return Estimates.of(rows, np.where(failed, "", self._labels(rows) + scales), notes, failed)
 
     def _learn(self, batch: Batch, differenced: Bools) -> tuple[Ragged, Ints]:
-        from lagwise.kernels.fuzzy_panel import fit_fuzzy
+        from lagwise.kernels.fuzzy.panel import fit_fuzzy
 
         plan = self._plan(batch)
         offsets = offsets_of(np.full(len(batch), HEADER) + plan.row_sizes)
@@ -150,7 +150,7 @@ class FuzzyModel(Model):
 
     def _run(self, rows: Ragged, batch: Batch, future: Future, trace: bool = False) -> tuple[Floats, Floats, Floats]:
         """Forecasts on the logged scale, flat; and for one traced series, its memberships and modelled table."""
-        from lagwise.kernels.fuzzy_panel import run_fuzzy
+        from lagwise.kernels.fuzzy.panel import run_fuzzy
 
         if self.log and (future.regressors <= 0).any():
             raise InputError(
@@ -235,7 +235,7 @@ class FuzzyFit(Fit):
 
     def plot(self) -> Any:
         """Draw what the model has learnt, and return the matplotlib figure."""
-        from lagwise.report.fuzzy_plots import plot_matrices
+        from lagwise.report.plots.fuzzy import plot_matrices
 
         return plot_matrices(self._matrices(), self.name)
 
@@ -303,6 +303,6 @@ class FuzzyForecast(Forecast):
 
     def plot_memberships(self, ax: Any = None) -> Any:
         """Draw the memberships of each step, and return the matplotlib axes."""
-        from lagwise.report.fuzzy_plots import plot_memberships
+        from lagwise.report.plots.fuzzy import plot_memberships
 
         return plot_memberships(self.memberships, self.fit.set_names, self.fit.scale, self.fit.name, ax)

@@ -100,7 +100,7 @@ class NormalDiffusion(FuzzyModel):
         return given
 
     def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy_diffusion import GIVEN, Diffusion
+        from lagwise.kernels.fuzzy.diffusion import GIVEN, Diffusion
 
         columns, lags = self._variables(batch)
         cells, rule = self.nodes ** len(lags), RULES.index(self.h) if self.h in RULES else GIVEN
@@ -109,7 +109,7 @@ class NormalDiffusion(FuzzyModel):
         return Plan(engine, 1 + 3 * len(lags) + 2 * cells, reach=int(lags.max()), sets=self.nodes)
 
     def _refuse(self, batch: Batch) -> Refusals:
-        from lagwise.kernels.fuzzy_diffusion import FACTORS
+        from lagwise.kernels.fuzzy.diffusion import FACTORS
 
         cells = self.nodes ** len(self._variables(batch)[0])
         most = int(np.sqrt(MAX_WORK / cells / len(FACTORS))) if self.h == "cv" else MAX_WORK // cells
@@ -125,7 +125,7 @@ class NormalDiffusion(FuzzyModel):
         return [f"{series_names(batch)[column]}[t-{lag}]" for column, lag in zip(columns[:-1], lags)]
 
     def _outside(self, inputs: Floats, lows: Floats, steps: Floats) -> Bools:
-        from lagwise.kernels.fuzzy_sets import TIE
+        from lagwise.kernels.fuzzy.sets import TIE
 
         middle = (self.nodes - 1) / 2
         return (steps > 0) & (np.abs(inputs - lows - middle * steps) > (middle + TIE) * steps)

@@ -22,7 +22,7 @@ class FuzzyMarkov(FuzzyModel):
         whole_number("nodes", self.nodes, 2, 1000)
 
     def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy_markov import Markov
+        from lagwise.kernels.fuzzy.markov import Markov
 
         width = len(batch.regressor_names) + 1
         cells = (width * self.nodes) ** 2

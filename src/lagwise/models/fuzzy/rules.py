@@ -26,7 +26,7 @@ MAX_INTERVALS = 1000
 MAX_ORDER = 60
 MAX_VALUES = 100_000  # each distinct run of states takes a pass over the series
 _RULES_IN_SUMMARY = 30
-_ORDER, _SETS, _LENGTH, _CENTRES = range(HEADER, HEADER + 4)  # as kernels/fuzzy_rules.py lays out a row
+_ORDER, _SETS, _LENGTH, _CENTRES = range(HEADER, HEADER + 4)  # as kernels/fuzzy/rules.py lays out a row
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +78,7 @@ class RuleModel(FuzzyModel):
         return bool(self.universe or self.words)
 
     def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy_rules import CENTRES, DEEPEST, Rules
+        from lagwise.kernels.fuzzy.rules import CENTRES, DEEPEST, Rules
 
         fixed = len(self.words) if self.words else self.intervals
         candidates = product((fixed,) if fixed else INTERVALS, (self.order,) if self.order else ORDERS)

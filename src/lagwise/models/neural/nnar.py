@@ -8,10 +8,10 @@ from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of, positions
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.kernels import nnar as layout
-from lagwise.kernels.lanes import WIDTH
-from lagwise.kernels.nnar import fit_networks, replay_networks, simulate_networks
-from lagwise.kernels.nnar_order import choose_orders
+from lagwise.kernels.neural import nnar as layout
+from lagwise.kernels.neural.nnar import fit_networks, replay_networks, simulate_networks
+from lagwise.kernels.neural.nnar_order import choose_orders
+from lagwise.kernels.runtime.lanes import WIDTH
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code

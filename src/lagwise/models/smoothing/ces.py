@@ -9,7 +9,7 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import one_of
-from lagwise.kernels.ces import ESTIMATED, KIND, LEVEL, SIGMA, fit_ces, run_ces
+from lagwise.kernels.smoothing.ces import ESTIMATED, KIND, LEVEL, SIGMA, fit_ces, run_ces
 from lagwise.models.contract import Model, Refusals, Replay, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, texts_by_code

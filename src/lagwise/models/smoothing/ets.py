@@ -11,17 +11,17 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of
-from lagwise.kernels.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
-from lagwise.kernels.ets_run import HEADER, run_ets, simulate_ets
-from lagwise.kernels.lanes import WIDTH
-from lagwise.kernels.selection import CRITERIA
+from lagwise.kernels.numerics.selection import CRITERIA
+from lagwise.kernels.runtime.lanes import WIDTH
+from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
+from lagwise.kernels.smoothing.ets_run import HEADER, run_ets, simulate_ets
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.regressors import regressor_notes
 
 if TYPE_CHECKING:
-    from lagwise.kernels.ets import Settings
+    from lagwise.kernels.smoothing.ets import Settings
     from lagwise.models.smoothing.fit import ETSFit
 
 # The centre and spread of AutoETS's priors on alpha, beta / alpha, gamma / (1 - alpha) and phi.
@@ -88,7 +88,7 @@ class SmoothingFamily(Model):
 
 
 def _estimate(model: Model, batch: Batch, settings: "Settings") -> Estimates:
-    from lagwise.kernels.ets import fit_ets
+    from lagwise.kernels.smoothing.ets import fit_ets
 
     rows = Ragged(*fit_ets(batch.values, batch.offsets, batch.regressors, batch.seasons, settings))
     return _labelled(model, batch, rows)
@@ -146,7 +146,7 @@ class ETS(SmoothingFamily):
         return refusals | seasonless(self, batch) if form.seasonal else refusals
 
     def _estimate(self, batch: Batch) -> Estimates:
-        from lagwise.kernels.ets import STARTS, Settings
+        from lagwise.kernels.smoothing.ets import STARTS, Settings
 
         form = parse_form(self.form)
         fixed = np.array([*(getattr(self, name) for name in settings_of(form)), *(self.initial_seasons or ())], float)
@@ -205,7 +205,7 @@ class AutoETS(SmoothingFamily):
 
     @property
     def _settings(self) -> "Settings":
-        from lagwise.kernels.ets import Settings
+        from lagwise.kernels.smoothing.ets import Settings
 
         free, criterion = np.full(COMMON, np.nan), CRITERIA.index(self.criterion)
         if self.regularize:
@@ -217,7 +217,7 @@ class AutoETS(SmoothingFamily):
 
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """Only the forms that a series mixed are fitted and weighed again."""
-        from lagwise.kernels.ets import fit_ets
+        from lagwise.kernels.smoothing.ets import fit_ets
 
         mixed, settings, pieces = _forms_in(previous.parameters, batch), self._settings, []
         order = np.lexsort(mixed.T)

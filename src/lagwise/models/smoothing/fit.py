@@ -11,8 +11,8 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError
-from lagwise.kernels.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
-from lagwise.kernels.ets_run import ESTIMATED, HEADER, SIGMA, WEIGHT, model_width
+from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
+from lagwise.kernels.smoothing.ets_run import ESTIMATED, HEADER, SIGMA, WEIGHT, model_width
 from lagwise.models.fit import Fit, Likelihood
 from lagwise.models.regressors import distinct_names
 from lagwise.models.smoothing.ets import form_label, run

@@ -8,8 +8,8 @@ import numpy as np
 from lagwise.data.batch import Batch
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, one_of
-from lagwise.kernels.ets_filter import ADDITIVE, NONE, WINTERS, Form
-from lagwise.kernels.holt_winters import fit_holt_winters
+from lagwise.kernels.smoothing.ets_filter import ADDITIVE, NONE, WINTERS, Form
+from lagwise.kernels.smoothing.holt_winters import fit_holt_winters
 from lagwise.models.contract import Refusals, not_positive, seasonless, too_short
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.smoothing.ets import SmoothingFamily, check_settings, settings_of

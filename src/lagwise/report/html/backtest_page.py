@@ -11,7 +11,7 @@ from lagwise.report.html.charts import Chart, fan_chart, levels_of, recent
 from lagwise.report.html.record import Record, best_record
 from lagwise.report.html.sections import Column, Tile
 from lagwise.report.html.totals import summed
-from lagwise.workflow.leaderboard import BASELINE, Backtest
+from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest
 
 
 def backtest_page(tested: Backtest) -> dict[str, Any]:

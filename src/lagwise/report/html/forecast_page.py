@@ -18,8 +18,8 @@ from lagwise.report.html.fit_details import describe_fit
 from lagwise.report.html.record import SEED, Record, Scores, plan_windows, sample_of, track_record
 from lagwise.report.html.sections import Column, Tile
 from lagwise.report.html.totals import Totals, summed
-from lagwise.workflow.fits import estimate_panel
 from lagwise.workflow.forecasting import Forecasts
+from lagwise.workflow.store.fits import estimate_panel
 
 MOST_PERIODS_LISTED = 60
 
@@ -71,7 +71,7 @@ def _season(model: Model, panel: Panel, sample: Ints) -> int:
         return round(min(model.seasonal_cycles))
     seasons = panel.batch.seasons[sample]
     if not seasons.all():
-        from lagwise.kernels.season import find_seasons
+        from lagwise.kernels.series.season import find_seasons
 
         batch = panel.batch.take(sample)
         seasons = find_seasons(batch.values, batch.offsets)

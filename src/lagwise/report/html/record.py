@@ -15,8 +15,8 @@ from lagwise.models.contract import Model
 from lagwise.report.html import words
 from lagwise.report.html.charts import Chart, levels_of
 from lagwise.report.html.totals import summed
-from lagwise.workflow.backtesting import backtest
-from lagwise.workflow.leaderboard import BASELINE, Backtest
+from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest
+from lagwise.workflow.backtest.run import backtest
 
 SAMPLE, SEED = 500, 0
 WINDOWS = 3

@@ -13,7 +13,7 @@ from lagwise.report.html import words
 from lagwise.report.html.attention import Attention
 from lagwise.report.html.charts import levels_of
 from lagwise.report.html.record import Record, Scores
-from lagwise.workflow.leaderboard import BASELINE
+from lagwise.workflow.backtest.leaderboard import BASELINE
 
 MOST_ROWS = 20_000
 PAGE_ROWS = 15

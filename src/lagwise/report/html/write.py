@@ -22,10 +22,10 @@ from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
 from lagwise.report.html import words
 from lagwise.report.html.forecast_page import forecast_page
-from lagwise.workflow.fits import Fits, estimate_panel
+from lagwise.workflow.backtest.leaderboard import Backtest
 from lagwise.workflow.forecasting import Forecasts, forecast_panel, require_some
 from lagwise.workflow.job import Season, as_panel, chosen_model
-from lagwise.workflow.leaderboard import Backtest
+from lagwise.workflow.store.fits import Fits, estimate_panel
 
 Target = str | os.PathLike[str]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from lagwise.data.batch import Batch
 from lagwise.data.wording import counted, listed
-from lagwise.kernels.arima_search import LONGEST_SEASONAL_LAG
+from lagwise.kernels.arima.search import LONGEST_SEASONAL_LAG
 from lagwise.stats.correlation import Correlogram, acf
 from lagwise.stats.residuals import arch_lm, jarque_bera
 from lagwise.stats.samples import closed_up

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from lagwise.data.batch import Batch
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
-from lagwise.kernels.arima_search import LONGEST_SEASONAL_LAG
+from lagwise.kernels.arima.search import LONGEST_SEASONAL_LAG
 from lagwise.models.arima.spec import ARIMA, AutoARIMA
+from lagwise.models.compose.transformed import BoxCox, Log
 from lagwise.models.contract import Model
-from lagwise.models.transformed import BoxCox, Log
 from lagwise.stats.hypothesis import SIGNIFICANCE, HypothesisTest
 from lagwise.stats.residuals import ljung_box
 from lagwise.stats.samples import closed_up

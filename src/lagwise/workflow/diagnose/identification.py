@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.arrays import Ints
 from lagwise.data.wording import listed
-from lagwise.kernels.arima_search import LONGEST_SEASONAL_LAG
+from lagwise.kernels.arima.search import LONGEST_SEASONAL_LAG
 from lagwise.models.arima.spec import arima_label
 from lagwise.stats.correlation import Correlogram, acf, pacf
 from lagwise.workflow.diagnose.steps import Step, Table

@@ -73,7 +73,7 @@ class Diagnosis:
 
     def plot(self, axes: Any = None) -> Any:
         """The series, its differences, their ACF and PACF, the residuals, their ACF and the forecast: seven axes."""
-        from lagwise.report.diagnosis_plots import plot_diagnosis
+        from lagwise.report.plots.diagnosis import plot_diagnosis
 
         return plot_diagnosis(self, axes)
 

@@ -61,7 +61,7 @@ def diagnose(
         return walk(batch, name if isinstance(name, str) and name else UNNAMED, given, horizon, future)
     if X is not None:
         raise InputError("X goes with a list, array or Series. For a table, name its columns with regressors=.")
-    from lagwise.data.read import load_panel
+    from lagwise.data.reading.read import load_panel
 
     reading = ReadOptions.of(options)
     return diagnose_panel(picked(load_panel(y, reading), series), season, given, horizon, future, reading)
@@ -87,7 +87,7 @@ def diagnose_panel(
     panel: "Panel", season: int | None, given: Given, horizon: int | None, future: Any, reading: ReadOptions
 ) -> Diagnosis:
     """Of a panel of one series, whose `future` is a table."""
-    from lagwise.data.read import load_future
+    from lagwise.data.reading.read import load_future
 
     batch = _with_season(panel.batch, season)
     if future is not None:

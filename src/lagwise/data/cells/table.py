@@ -1,0 +1,146 @@
+"""Named columns, and what is needed to point the user to a cell of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self
+
+import polars as pl
+
+from lagwise.arrays import Bools, Ints
+from lagwise.data.cells.distinct import distinct_rows, is_text
+from lagwise.data.cells.spelling import Kind, Mark, key_of, kind_of
+from lagwise.data.wording import listed
+from lagwise.errors import InputError
+
+_SAMPLE = 48
+
+
+class Census(Protocol):
+    """The counts that tell which columns are ids. A sample cannot give them."""
+
+    @property
+    def height(self) -> int: ...
+
+    def count(self, names: list[str]) -> int:
+        """How many distinct rows these columns have."""
+
+    def blanks(self, name: str) -> int: ...
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    lines: Ints | range  # the number by which the user knows each row
+    row_word: str = "Row"
+    decimal: Mark | None = None  # the usual decimal mark of such a file
+    remarks: tuple[str, ...] = ()  # for the line that says what was found
+    sample_of: Census | None = None  # the larger table that these rows stand for
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def count(self, names: list[str]) -> int:
+        if len(names) == 1 and self.kind(names[0]) != "number":  # reading the ids and the times needs these anyway
+            return self.distinct_rows(names)[0].height
+        return self.frame.select(names).n_unique()
+
+    def blanks(self, name: str) -> int:
+        return self.frame[name].null_count()
+
+    def place(self, row: int, column: str | None = None) -> str:
+        return f"{self.row_word} {self.lines[row]}" + (f", column {column}" if column else "")
+
+    def keep(self, rows: Bools) -> Self:
+        lines = (
+            pl.int_range(self.lines.start, self.lines.stop, eager=True).to_numpy()
+            if isinstance(self.lines, range)
+            else self.lines
+        )
+        return replace(self, frame=self.frame.filter(rows), lines=lines[rows])
+
+    def remarking(self, *remarks: str) -> Self:
+        return replace(self, remarks=self.remarks + remarks)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, in any letter case."""
+        if name in self.frame:
+            return name
+        matches = [column for column in self.frame.columns if column.strip().casefold() == name.strip().casefold()]
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, name: str, option: str) -> str:
+        if (column := self.find(name)) is None:
+            raise InputError(f"There is no column {name!r} for {option}. The columns are {listed(self.frame.columns)}.")
+        return column
+
+    def named(self, keys: frozenset[str]) -> list[str]:
+        return [name for name, key in self._keys.items() if key in keys]
+
+    def distinct_rows(self, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
+        """The distinct rows of these columns, sorted, and each row's place among them. A single column's are kept."""
+        if len(names) != 1:
+            return distinct_rows([self.frame[name] for name in names], self.frame.height)
+        if names[0] not in self._distinct:
+            self._distinct[names[0]] = distinct_rows([self.frame[names[0]]], self.frame.height)
+        return self._distinct[names[0]]
+
+    def sample(self, name: str) -> list[str]:
+        """Some filled cells from all over a column, as text."""
+        column = self.frame[name].drop_nulls()
+        return column.gather_every(len(column) // _SAMPLE + 1).cast(pl.String).to_list()
+
+    def kind(self, name: str) -> Kind:
+        if name not in self._kinds:
+            self._kinds[name] = self._kind(self.frame[name])
+        return self._kinds[name]
+
+    def _kind(self, column: pl.Series) -> Kind:
+        if column.null_count() == len(column):
+            return "blank"
+        if not is_text(column):
+            dated = column.dtype in (pl.Date, pl.Datetime)
+            return (
+                "number"
+                if column.dtype.is_numeric()
+                else "date"
+                if dated
+                else "clock"
+                if column.dtype == pl.Time
+                else "blank"
+            )
+        kinds = Counter(map(kind_of, self.sample(column.name)))
+        return max(
+            ("number", "date", "clock", "text"),
+            key=lambda kind: (kinds[kind], kind == "text" and kinds["missing"] == kinds.total()),
+        )
+
+    @cached_property
+    def _distinct(self) -> dict[str, tuple[pl.DataFrame, Ints]]:
+        return {}
+
+    @cached_property
+    def _kinds(self) -> dict[str, Kind]:
+        return {}
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {name: key_of(name) for name in self.frame.columns}
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names of a header, with a made-up one where it is blank."""
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"Several columns are named {repeated[0]!r}. Give each a name of its own.")
+    if patterns := [name for name in names if name == "*" or (name.startswith("^") and name.endswith("$"))]:
+        raise InputError(f"polars takes the column name {patterns[0]!r} for a pattern. Rename the column.")
+    taken = set(names)
+    return [name or unused(f"column_{place}", taken) for place, name in enumerate(names, 1)]
+
+
+def unused(name: str, taken: Sequence[str] | set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,1 @@
+"""Regressors from the calendar: holidays, events and Fourier terms."""

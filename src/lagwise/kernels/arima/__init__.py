@@ -1,0 +1,1 @@
+"""ARIMA: the filter, estimation, and the search for orders."""

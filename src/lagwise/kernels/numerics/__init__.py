@@ -1,0 +1,1 @@
+"""Optimisers, regressions and other arithmetic that knows nothing of time series."""

@@ -1,0 +1,1 @@
+"""Compiling, linking and caching kernels, and the vector type that they compute in."""

@@ -1,0 +1,140 @@
+"""Eight doubles as one Numba value, which LLVM lowers to AVX-512, AVX2 or NEON.
+
+A recursion that is serial in time can so run for eight parameter vectors at once, and still read like scalar code.
+Lanes support + - * / with each other and with numbers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from lagwise.kernels.runtime.compiler import CHECK_BOUNDS
+
+Lanes: TypeAlias = Any
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, front_end_type: Any) -> None:
+        super().__init__(manager, front_end_type, _VECTOR)
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    value = context.cast(builder, value, kind, types.float64)
+    head = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(head, head, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _row(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
+    array = context.make_array(kind)(context, builder, value)
+    if CHECK_BOUNDS:
+        cgutils.do_boundscheck(context, builder, index, builder.sdiv(array.nitems, index.type(WIDTH)))
+    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [index])
+
+
+def _holds_rows(array: Any) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _LANES(number), lambda context, builder, sig, args: _widen(context, builder, args[0], sig.args[0])
+
+
+@intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
+    """One lane, as a number."""
+    return types.float64(_LANES, types.intp), lambda context, builder, sig, args: builder.extract_element(*args)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Row `index` of a C-contiguous (n, WIDTH) array."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return builder.load(_row(context, builder, sig.args[0], *args), align=8, typ=_VECTOR)
+
+    return (_LANES(array, types.intp), emit) if _holds_rows(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set row `index` of a C-contiguous (n, WIDTH) array to lanes, or to one number."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
+        row = _row(context, builder, sig.args[0], args[0], args[1])
+        builder.store(_widen(context, builder, args[2], sig.args[2]), row, align=8)
+
+    return (types.void(array, types.intp, types.unliteral(value)), emit) if _holds_rows(array) else None
+
+
+@intrinsic
+def where_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if test > 0 else otherwise`."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        test, then, otherwise = (_widen(context, builder, *pair) for pair in zip(args, sig.args))
+        return builder.select(builder.fcmp_ordered(">", test, _VECTOR(None)), then, otherwise)
+
+    return _LANES(test, types.unliteral(then), types.unliteral(otherwise)), emit
+
+
+@intrinsic
+def any_above(_: Any, value: Any, limit: Any) -> Any:
+    """Whether some lane exceeds `limit`. A NaN lane does not."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        above = builder.fcmp_ordered(">", args[0], _widen(context, builder, args[1], sig.args[1]))
+        return builder.icmp_unsigned("!=", builder.bitcast(above, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+
+    return types.boolean(_LANES, types.float64), emit
+
+
+def _elementwise(name: str) -> Callable[[Lanes], Lanes]:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), args)
+
+    return intrinsic(lambda _, value: (_LANES(_LANES), emit))
+
+
+sqrt, absolute, log, exp = map(_elementwise, ("sqrt", "fabs", "log", "exp"))
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    """Lower an operator straight to one instruction; an overload would compile a function for each pair of types."""
+
+    def typer(_: Any) -> Any:
+        return lambda left, right: _LANES if _LANES in (left, right) else None
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        wide = [_widen(context, builder, *pair) for pair in zip(args, sig.args)]
+        return getattr(builder, instruction)(*wide, flags=("contract",))
+
+    for symbol in operators:
+        type_callable(symbol)(typer)
+        for operands in ((_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES)):
+            lower_builtin(symbol, *operands)(emit)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv, operator.itruediv)

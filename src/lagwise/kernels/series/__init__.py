@@ -1,0 +1,1 @@
+"""Steps on one series that several families share: gaps, seasons, decompositions and tests."""

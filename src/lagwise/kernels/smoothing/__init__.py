@@ -1,0 +1,1 @@
+"""Exponential smoothing: ETS, the textbook methods and CES."""

@@ -1,0 +1,1 @@
+"""A changing trend, seasons and holidays, added up."""

@@ -1,0 +1,1 @@
+"""The fits of a panel: saved, loaded, updated and refitted."""
