@@ -79,7 +79,7 @@ def test_regressors_match_by_name_and_date():
         ([[1, 2], [3, None]], "deal is missing for 2024-08-01"),
         ([[np.inf, 2], [3, 4]], "price is infinite"),
         (pd.concat([X, X]), "more than one row"),
-        (X.assign(deal="yes"), "regressor deal must hold numbers"),
+        (X.assign(deal="soon"), "regressor deal must hold numbers"),
     ],
 )
 def test_bad_future_regressors(future, message):

@@ -11,6 +11,7 @@ from lagwise.data.ragged import Ragged, offsets_of, positions
 
 if TYPE_CHECKING:
     from lagwise.data.calendar import Calendar
+    from lagwise.data.regressors.factors import Factor
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class Batch:
     seasons: Ints  # each series' main season; 0 until it is known
     calendar: "Calendar | None" = None  # None when the series came without a time axis
     names: Texts | None = None  # for a joint model, whose results speak of the series by name
+    factors: "tuple[Factor, ...]" = ()  # the columns of text behind the regressors named column=level
 
     @classmethod
     def of(cls, series: Ragged, season: int = 0) -> Self:
@@ -75,7 +77,7 @@ class Batch:
         return replace(self, values=values)
 
     def without_regressors(self) -> Self:
-        return replace(self, regressors=np.empty((len(self.values), 0)), regressor_names=())
+        return replace(self, regressors=np.empty((len(self.values), 0)), regressor_names=(), factors=())
 
     def take(self, series: Ints) -> Self:
         return self.windows(series, np.zeros(len(series), np.int64), self.lengths[series])

@@ -3,6 +3,7 @@
 Plain lists and arrays never import polars; what has dates goes on to `dated.py`.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
+from lagwise.data.cells.spelling import TRUTHS, plain
 from lagwise.data.ragged import Ragged
+from lagwise.data.regressors.factors import Factor, encoded_names, factor_of, source_columns
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
 
@@ -36,6 +39,7 @@ def as_batch(y: Any, X: Any = None) -> Batch:
         batch, steps = dated_batch(batch, y)
     if X is None:
         return batch
+    batch = replace(batch, factors=_factors_in(X))
     names, rows = _rows_of(X, batch, steps, len(values), None)
     return replace(batch, regressors=_placed(rows, batch, steps), regressor_names=names)
 
@@ -50,10 +54,8 @@ def as_future(batch: Batch, horizon: int, X: Any) -> Future:
         row, column = np.argwhere(~np.isfinite(rows))[0]
         when = batch.calendar.label(steps[row]) if batch.calendar else f"period {row + 1} of the forecast"
         problem = "missing" if np.isnan(rows[row, column]) else "infinite"
-        raise InputError(
-            f"The future regressor {names[column]} is {problem} for {when}. Give a finite number for every period "
-            "ahead."
-        )
+        (name,) = source_columns([names[column]], batch.factors)
+        raise InputError(f"The future regressor {name} is {problem} for {when}. Give its value for every period ahead.")
     return Future(rows.reshape(1, horizon, len(names)))
 
 
@@ -104,9 +106,8 @@ def _has_dates(data: Any) -> bool:
 
 def _takes_regressors(batch: Batch, X: Any, periods: str) -> bool:
     if batch.regressor_names and X is None:
-        raise InputError(
-            f"The fit uses the regressors {listed(batch.regressor_names)}. Pass their values for {periods} as X."
-        )
+        columns = source_columns(batch.regressor_names, batch.factors)
+        raise InputError(f"The fit uses the regressors {listed(columns)}. Pass their values for {periods} as X.")
     if X is not None and not batch.regressor_names:
         raise InputError("X was given, but the fit has no regressors. Leave it out, or fit again with fit(y, X).")
     return X is not None
@@ -128,7 +129,7 @@ def _rows_of(
             )
         names, columns = _numbered(rows.shape[1]), [(X, rows)]
     else:
-        names, columns = _chosen(columns, wanted)
+        names, columns = _chosen(columns, wanted and source_columns(wanted, batch.factors), batch.factors)
     if wanted and len(names) != len(wanted):
         raise InputError(
             f"The fit uses {counted(len(wanted), 'regressor')}, {listed(wanted)}, but X has {len(names)}. Pass the "
@@ -145,8 +146,47 @@ def _named_columns(X: Any) -> Any:
     if hasattr(X, "columns"):
         from lagwise.data.dated import without_dates
 
-        return {name: (column, X) for name, column in without_dates(X).items()} if not _is_numbered(X) else None
-    return {X.name: (X, X)} if isinstance(getattr(X, "name", None), str) and X.name else None
+        if not _is_numbered(X):
+            return {name: (column, X) for name, column in without_dates(X).items()}
+    elif isinstance(getattr(X, "name", None), str) and X.name:
+        return {X.name: (X, X)}
+    cells = X if isinstance(X, np.ndarray) else np.array(X, object)
+    if cells.dtype.kind in "OUT" and cells.ndim in (1, 2) and any(isinstance(cell, str) for cell in cells.flat):
+        columns = cells.reshape(len(cells), -1).T
+        return {name: (column, X) for name, column in zip(_numbered(len(columns)), columns)}
+    return None
+
+
+def _factors_in(X: Any) -> tuple[Factor, ...]:
+    columns = _named_columns(X) or {}
+    found = (factor_of(name, Counter(_cells(column))) for name, (column, _) in columns.items() if _is_text(column))
+    return tuple(factor for factor in found if factor)
+
+
+def _is_text(column: Any) -> bool:
+    cells = np.asarray(column)
+    return cells.dtype.kind in "OUT" and any(isinstance(cell, str) for cell in cells.flat)
+
+
+def _cells(column: Any) -> list[str]:
+    """None, NaN and pandas' NA become words that mean blank."""
+    return list(map(str, np.asarray(column).ravel().tolist()))
+
+
+def _encoded(name: str, column: Any, factor: Factor | None) -> Floats:
+    """One of the user's columns, as a matrix with a column for each regressor that it makes."""
+    if factor:
+        cells = _cells(column)
+        rows, unseen = factor.encode(cells)
+        if unseen.any():
+            raise InputError(factor.never_seen(cells[unseen.argmax()]))
+        return rows
+    if _is_text(column):
+        column = [TRUTHS.get(plain(cell), cell) if isinstance(cell, str) else cell for cell in np.asarray(column).flat]
+    numbers = _floats(column, f"The regressor {name}")
+    if numbers.ndim > 1:
+        raise InputError("Each named regressor in X must be one column of numbers.")
+    return numbers.reshape(-1, 1)
 
 
 def _is_numbered(frame: Any) -> bool:
@@ -154,7 +194,7 @@ def _is_numbered(frame: Any) -> bool:
 
 
 def _chosen(
-    columns: dict[str, Any], wanted: tuple[str, ...] | None
+    columns: dict[str, Any], wanted: tuple[str, ...] | None, factors: tuple[Factor, ...]
 ) -> tuple[tuple[str, ...], list[tuple[Any, Floats]]]:
     names = tuple(columns)
     if wanted and (wanted != _numbered(len(wanted)) or set(wanted) <= set(names)):
@@ -164,10 +204,12 @@ def _chosen(
                 "fit has."
             )
         names = wanted
-    chosen = [(columns[name][1], _floats(columns[name][0], f"The regressor {name}")) for name in names]
-    if any(column.ndim > 1 for _, column in chosen):
-        raise InputError("Each named regressor in X must be one column of numbers.")
-    return names, [(source, column.reshape(-1, 1)) for source, column in chosen]
+    texts = {factor.column: factor for factor in factors}
+    places = wanted if wanted and len(wanted) == len(names) else names  # what each column stands for
+    chosen = [
+        (columns[name][1], _encoded(name, columns[name][0], texts.get(place))) for name, place in zip(names, places)
+    ]
+    return encoded_names(places, factors), chosen
 
 
 def _numbered(count: int) -> tuple[str, ...]:

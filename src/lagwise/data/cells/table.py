@@ -8,8 +8,9 @@ from typing import Protocol, Self
 
 import polars as pl
 
-from lagwise.arrays import Bools, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.cells.distinct import distinct_rows, is_text
+from lagwise.data.cells.numbers import parse_numbers
 from lagwise.data.cells.spelling import Kind, Mark, key_of, kind_of
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
@@ -52,6 +53,9 @@ class Table:
 
     def place(self, row: int, column: str | None = None) -> str:
         return f"{self.row_word} {self.lines[row]}" + (f", column {column}" if column else "")
+
+    def numbers(self, name: str, decimal: Mark | None) -> Floats:
+        return parse_numbers(self.frame[name], lambda row: self.place(row, name), decimal, self.decimal)
 
     def keep(self, rows: Bools) -> Self:
         lines = (

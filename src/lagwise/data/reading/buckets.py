@@ -13,7 +13,7 @@ from lagwise.data.cells.table import Table
 from lagwise.data.formats.pieces import LINE, Pieces, packed, stacked
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.reading.layout import read_ids, read_numbers
+from lagwise.data.reading.layout import read_ids
 from lagwise.data.reading.read import as_ids_of, blaming_future, date_reader, future_roles
 from lagwise.data.reading.survey import (
     Clock,
@@ -26,6 +26,7 @@ from lagwise.data.reading.survey import (
     table_of,
     with_decimal,
 )
+from lagwise.data.regressors.factors import source_columns
 
 LEAST_ROWS, MOST_ROWS = 100_000, 1_000_000  # of a bucket
 USUAL_COUNT = 100
@@ -47,6 +48,7 @@ class FutureReader:
     options: ReadOptions
     schema: pl.Schema
     regressors: list[str]
+    worded: set[str | None]  # those of them that hold text, and stay so
     keys: dict[str, str]
     clock: Clock
     row_word: str
@@ -61,7 +63,9 @@ class FutureReader:
             written = all_times(pieces.gather(partial(first_of_each, columns), columns), pieces.row_word)
             clock, _ = Clock.of(written, time, date_reader(options, outline))
             schema = sample.frame.select(*keys.values(), *columns, *names).schema
-            return cls(outline, with_decimal(sample, names, options), schema, names, keys, clock, pieces.row_word)
+            worded = {sample.find(factor.column) for factor in outline.batch.factors}
+            options = with_decimal(sample, [name for name in names if name not in worded], options)
+            return cls(outline, options, schema, names, worded, keys, clock, pieces.row_word)
 
     def tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         frame, outline = conformed(frame, self.schema), self.outline
@@ -71,8 +75,11 @@ class FutureReader:
             if self.keys and frame.select(blank.any()).item():
                 read_ids(table, list(self.keys.values()))  # names the row
             ids = as_ids_of(keyed, frame.select(self.keys.values()))
-            numbers = [read_numbers(table, name, self.options) for name in self.regressors]
-        regressors = map(pl.Series, outline.batch.regressor_names, numbers)
+            columns = [
+                frame[name] if name in self.worded else table.numbers(name, self.options.decimal)
+                for name in self.regressors
+            ]
+        regressors = map(pl.Series, source_columns(outline.batch.regressor_names, outline.batch.factors), columns)
         return pl.DataFrame([*ids, self.clock.read(frame).alias(outline.time_name), *regressors, frame[LINE]])
 
 

@@ -103,7 +103,10 @@ class Grid:
         for place, column in enumerate(self.rows.regressors.values()):
             regressors[:, place] = laid_out(column, "mean")
         values, seasons = laid_out(self.rows.values, self.options.agg), np.full(self.rows.count, self.calendar.season)
-        batch = Batch(values, offsets, regressors, tuple(self.rows.regressors), self.firsts, seasons, self.calendar)
+        names = tuple(self.rows.regressors)
+        batch = Batch(
+            values, offsets, regressors, names, self.firsts, seasons, self.calendar, factors=self.rows.factors
+        )
         self._note_blanks(batch, present, kept)
         if not present.all():
             self._settle_gaps(batch, present)

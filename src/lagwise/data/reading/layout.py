@@ -15,6 +15,7 @@ from lagwise.data.cells.spelling import TOTAL, YEAR_NAMES, kind_of, named_like_i
 from lagwise.data.cells.table import Table, unused
 from lagwise.data.formats.header import parts_of_year, period_names
 from lagwise.data.options import ReadOptions
+from lagwise.data.reading.regressors import factors_in, read_regressors, tally
 from lagwise.data.reading.roles import choose_ids, split_columns
 from lagwise.data.reading.time_column import (
     TimeColumns,
@@ -25,6 +26,7 @@ from lagwise.data.reading.time_column import (
     read_times,
     without_totals,
 )
+from lagwise.data.regressors.factors import Factor, encoded_names
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
@@ -42,6 +44,7 @@ class Rows:
     remarks: tuple[str, ...]
     unfilled: Bools | None = None  # the empty cells of a wide table, which stand for absent rows
     timeless: bool = False  # the times merely count the rows
+    factors: tuple[Factor, ...] = ()
 
     @property
     def count(self) -> int:
@@ -54,6 +57,7 @@ class Roles:
     ids: list[str]
     values: list[str]
     regressors: list[str]
+    factors: tuple[Factor, ...] = ()  # those of the regressors that hold text
 
     def time_name(self, wanted: str) -> str:
         return unused(wanted, [*self.ids, *self.values, *self.regressors])
@@ -67,8 +71,14 @@ class PeriodRoles:
     ids: list[str] | None
 
 
-def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool = False) -> Rows:
-    """`wide` reads even a single column of values as a series named by its header."""
+def read_rows(
+    table: Table,
+    options: ReadOptions,
+    reader: DateReader,
+    wide: bool = False,
+    factors: tuple[Factor, ...] | None = None,
+) -> Rows:
+    """`wide` reads even a single column of values as a series named by its header. `factors` are a history's."""
     table, roles = find_roles(table, options)
     if isinstance(roles, PeriodRoles):
         return _column_per_period(table, roles.periods, roles.ids, options, reader)
@@ -76,7 +86,9 @@ def read_rows(table: Table, options: ReadOptions, reader: DateReader, wide: bool
     times = replace(times, name=roles.time_name(times.name))
     if len(roles.values) > 1 or (wide and not roles.ids):
         return replace(_column_per_series(table, times, roles.values, options), timeless=not roles.time)
-    return long_rows(table, roles, times, options)
+    if factors is None:
+        factors = factors_in([tally(roles.regressors, table.frame)])
+    return long_rows(table, replace(roles, factors=factors), times, options)
 
 
 def find_roles(table: Table, options: ReadOptions) -> tuple[Table, Roles | PeriodRoles]:
@@ -116,13 +128,13 @@ def find_roles(table: Table, options: ReadOptions) -> tuple[Table, Roles | Perio
 def long_rows(table: Table, roles: Roles, times: Times, options: ReadOptions) -> Rows:
     """The rows of a table with one column of values."""
     keys, series = read_ids(table, roles.ids)
-    numbers = {name: read_numbers(table, name, options) for name in (*roles.values, *roles.regressors)}
     value = roles.values[0]
-    return Rows(keys, series, times, value, numbers.pop(value), numbers, table.remarks, timeless=not roles.time)
-
-
-def read_numbers(table: Table, name: str, options: ReadOptions) -> Floats:
-    return parse_numbers(table.frame[name], lambda row: table.place(row, name), options.decimal, table.decimal)
+    values = table.numbers(value, options.decimal)
+    encoded_names(roles.regressors, roles.factors)  # refuses a name that two would share
+    regressors = read_regressors(table, roles.regressors, roles.factors, options)
+    return Rows(
+        keys, series, times, value, values, regressors, table.remarks, timeless=not roles.time, factors=roles.factors
+    )
 
 
 def read_ids(table: Table, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
@@ -191,7 +203,7 @@ def _stacked(table: Table, names: list[str], options: ReadOptions) -> tuple[Floa
     if odd := [
         column for column in columns if not (is_text(column) or column.dtype.is_numeric() or column.dtype == pl.Null)
     ]:
-        read_numbers(table, odd[0].name, options)
+        table.numbers(odd[0].name, options.decimal)
     cells = pl.concat([column.cast(pl.String if texts else pl.Float64) for column in columns], rechunk=True)
     values = parse_numbers(
         cells, lambda row: table.place(row % height, names[row // height]), options.decimal, table.decimal

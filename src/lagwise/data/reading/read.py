@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Ints
+from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.calendar import Calendar
 from lagwise.data.cells.dates import DateReader
@@ -20,9 +20,11 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel, series_name
 from lagwise.data.ragged import positions
 from lagwise.data.reading.grid import Grid
-from lagwise.data.reading.layout import SERIES, VALUE, Rows, read_ids, read_numbers, read_rows
+from lagwise.data.reading.layout import SERIES, VALUE, Rows, read_ids, read_rows
+from lagwise.data.reading.regressors import read_levels
 from lagwise.data.reading.resample import combine
 from lagwise.data.reading.time_column import TimeColumns, Times, find_time, read_times
+from lagwise.data.regressors.factors import source_columns
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
 
@@ -65,7 +67,7 @@ def calendar_of(times: Times, options: ReadOptions) -> Calendar:
 
 def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
     """The regressors of the periods to forecast, and why some series lack them. The slots of those series hold 0."""
-    names = panel.batch.regressor_names
+    names = regressor_columns(panel)
     if future is None and names:
         raise InputError(f"Forecasting needs the future values of {listed(names)}. Give a table of them with --future.")
     if future is None:
@@ -74,19 +76,26 @@ def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -
         raise InputError("--future gives future regressors, but none were named. Add --regressors, or leave it out.")
     with blaming_future():
         table = future if isinstance(future, Table) else open_table(future, replace(options, sheet=None))
-        values = _future_values(panel, table, horizon, options)
-    unknown, lacking = ~np.isfinite(values), {}
+        values, lacking = _future_values(panel, table, horizon, options)
+    unknown = ~np.isfinite(values)
+    names = tuple(source_columns([name], panel.batch.factors)[0] for name in panel.batch.regressor_names)
     if len(series := np.flatnonzero(unknown.any(axis=(1, 2)))):
         periods, columns = np.divmod(unknown[series].reshape(len(series), -1).argmax(axis=1), len(names))
         steps = (panel.batch.ends[series] + periods).tolist()
         labels = {step: panel.calendar.label(step) for step in set(steps)}
         for index, step, column in zip(series.tolist(), steps, columns.tolist()):
-            lacking[index] = (
+            lacking.setdefault(
+                index,
                 f"The future regressors have no finite {names[column]} for {labels[step]}. Add it to --future, or "
-                "shorten the horizon."
+                "shorten the horizon.",
             )
         values[series] = 0
     return Future(values), lacking
+
+
+def regressor_columns(panel: Panel) -> tuple[str, ...]:
+    """The regressors as the user's tables name them."""
+    return source_columns(panel.batch.regressor_names, panel.batch.factors)
 
 
 @contextmanager
@@ -186,9 +195,10 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
         options,
         time=options.time or table.find(like.time_name),
         value=options.value or table.find(like.value_name),
-        regressors=like.batch.regressor_names,
+        regressors=regressor_columns(like),
     )
-    rows = read_rows(table, options, date_reader(options, like), wide=keys == [SERIES] and like.value_name == VALUE)
+    wide = keys == [SERIES] and like.value_name == VALUE
+    rows = read_rows(table, options, date_reader(options, like), wide, like.batch.factors)
     if rows.ids.width != len(keys) or (
         not options.value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
     ):
@@ -229,7 +239,7 @@ def as_ids_of(panel: Panel, ids: pl.DataFrame) -> pl.DataFrame:
 
 def future_roles(panel: Panel, table: Table) -> tuple[list[str], dict[str, str], TimeColumns]:
     """The columns of the regressors, of those of the panel's ids that the table has, and of the time."""
-    names = [table.require(name, "--regressors") for name in panel.batch.regressor_names]
+    names = [table.require(name, "--regressors") for name in regressor_columns(panel)]
     keys = {name: found for name in panel.ids.columns if (found := table.find(name))}
     time = find_time(table, table.find(panel.time_name), {*names, *keys.values()})
     if not time:
@@ -237,10 +247,13 @@ def future_roles(panel: Panel, table: Table) -> tuple[list[str], dict[str, str],
     return names, keys, time
 
 
-def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOptions) -> Any:
-    """(series, horizon, regressors), NaN where the table says nothing. Without id columns it serves every series."""
+def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOptions) -> tuple[Floats, dict[int, str]]:
+    """(series, horizon, regressors), NaN where the table says nothing; and the series that meet a level never seen.
+
+    Without id columns the table serves every series.
+    """
     if not table.height:  # the share of some series in a larger table
-        return np.full((len(panel), horizon, len(panel.batch.regressor_names)), np.nan)
+        return np.full((len(panel), horizon, len(panel.batch.regressor_names)), np.nan), {}
     names, keys, time = future_roles(panel, table)
     times = read_times(table, time, date_reader(options, panel))
     steps = _steps(times, panel.calendar, options, checked=True)[times.codes]
@@ -263,8 +276,24 @@ def _future_values(panel: Panel, table: Table, horizon: int, options: ReadOption
     ahead = panel.batch.ends[:, None] + np.arange(horizon) - least
     wanted = owners[:, None] * span + np.where((ahead >= 0) & (ahead < span), ahead, span - 1)
     places = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
-    known = np.empty((len(pairs), len(names)))
-    for place, name in enumerate(names):
-        column = read_numbers(table, name, options)
+    found = pairs[places] == wanted
+    factors = {table.find(factor.column): factor for factor in panel.batch.factors}
+    columns: list[Floats] = []
+    reasons: dict[int, str] = {}
+    for name in names:
+        if name not in factors:
+            columns.append(table.numbers(name, options.decimal))
+            continue
+        levels, unseen = read_levels(table.frame[name], factors[name])
+        columns.extend(levels.T)
+        culprits = np.full(len(pairs), -1)
+        culprits[slots[unseen]] = np.flatnonzero(unseen)
+        rows = np.where(found, culprits[places], -1).max(axis=1)
+        for index in np.flatnonzero(rows >= 0).tolist():
+            reasons[index] = factors[name].never_seen(table.frame[int(rows[index]), name])
+    known = np.empty((len(pairs), len(columns)))
+    for place, column in enumerate(columns):
         known[slots, place] = column if len(pairs) == len(slots) else combine(slots, len(pairs), column, "mean")[slots]
-    return np.where((pairs[places] == wanted)[:, :, None], known[places], np.nan)
+    values = np.where(found[:, :, None], known[places], np.nan)
+    values[list(reasons)] = np.nan
+    return values, reasons

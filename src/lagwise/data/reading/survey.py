@@ -20,10 +20,12 @@ from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.reading.grid import Grid, Whole, suspected_typo
-from lagwise.data.reading.layout import Roles, Rows, find_roles, long_rows, read_numbers
+from lagwise.data.reading.layout import Roles, Rows, find_roles, long_rows
 from lagwise.data.reading.read import calendar_of, date_reader, origin_of
+from lagwise.data.reading.regressors import factors_in, tally
 from lagwise.data.reading.resample import Cadence, cadence_of, extents
 from lagwise.data.reading.time_column import TimeColumns, Times, read_times
+from lagwise.data.regressors.factors import encoded_names
 from lagwise.errors import InputError
 
 IDS_SAMPLED = 50_000
@@ -89,10 +91,13 @@ class Survey:
     def outline(self, ids: pl.DataFrame | None = None) -> Panel:
         """A panel with the table's names and calendar but no values: of these series, or of none."""
         ids = pl.DataFrame(schema=self.schema).select(self.roles.ids) if ids is None else ids
-        origin, count, names = origin_of(self.options, self.calendar), ids.height, tuple(self.roles.regressors)
+        origin, count = origin_of(self.options, self.calendar), ids.height
+        names = encoded_names(self.roles.regressors, self.roles.factors)
         ends = np.full(count, (self.whole.last if origin is None else origin) + 1)
         empty = np.empty(0), np.zeros(count + 1, np.int64), np.empty((0, len(names)))
-        batch = Batch(*empty, names, ends, np.full(count, self.calendar.season), self.calendar)
+        batch = Batch(
+            *empty, names, ends, np.full(count, self.calendar.season), self.calendar, factors=self.roles.factors
+        )
         return Panel(ids, batch, np.full(count, "", object), self.time_name, self.roles.values[0], "")
 
 
@@ -112,7 +117,10 @@ def survey_of(pieces: Pieces, options: ReadOptions) -> Surveyed | None:
     schema = pl.Schema({name: sample.frame.schema[name] for name in used if name in sample.frame})
     if nested := [name for name in roles.ids if schema[name].is_nested()]:
         raise InputError(f"The column {nested[0]} holds {schema[nested[0]]}, not ids. Choose another with --id.")
-    options = with_decimal(table, [*roles.values, *roles.regressors], options)
+    if texts := [name for name in roles.regressors if is_text(table.frame[name])]:
+        roles = replace(roles, factors=factors_in(pieces.gather(partial(tally, texts), texts)))
+    worded = {factor.column for factor in roles.factors}
+    options = with_decimal(table, [name for name in (*roles.values, *roles.regressors) if name not in worded], options)
     look = partial(_look, roles, schema, options, IDS_SAMPLED / height, pieces.row_word)
     written, ids, zeros = zip(*pieces.gather(look, [name for name in schema if name not in roles.regressors]))
     clock, times = Clock.of(all_times(written, pieces.row_word), roles.time, date_reader(options))
@@ -173,7 +181,7 @@ def _look(
 ) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
     """A piece's distinct times, the ids of a share of its rows, and whether it has a zero."""
     frame, value = conformed(frame, schema), roles.values[0]
-    zero = value in frame and bool((read_numbers(table_of(frame, row_word), value, options) == 0).any())
+    zero = value in frame and bool((table_of(frame, row_word).numbers(value, options.decimal) == 0).any())
     ids = compact(some_rows(frame, int(share * frame.height) + 1).select(roles.ids))
     return first_of_each(list(roles.time.values()), frame), ids, zero
 

@@ -10,6 +10,7 @@ import numpy as np
 from lagwise.data.batch import Batch
 from lagwise.data.options import ReadOptions
 from lagwise.data.ragged import Ragged, offsets_of
+from lagwise.data.regressors.factors import source_columns
 from lagwise.data.series import as_batch, extended
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
@@ -35,13 +36,14 @@ def read_system(data: Any, X: Any, options: dict[str, Any]) -> tuple[Batch, list
     ):
         return Batch.of(Ragged.of_matrix(data.T.copy())), [f"y{j + 1}" for j in range(data.shape[1])]
     columns = _columns(data)
-    time = options.get("time") or next((name for name, column in columns.items() if _is_time(name, column)), None)
+    given = ReadOptions.of(options).regressors or ()
+    times = (name for name, column in columns.items() if name not in given and _is_time(name, column))
+    time = options.get("time") or next(times, None)
     long = "unique_id" in columns or {"id", "value"} & set(options) or _repeats(columns.get(time or ""))
     if not columns or long:
         if X is not None:
             raise InputError("In a long table or a file, name the regressors' columns with regressors=, in place of X.")
         return _read(data, options)
-    given = ReadOptions.of(options).regressors or ()
     for name in (name for name in (time, *given) if name and name not in columns):
         raise InputError(f"There is no column {name!r}. The table has {listed(list(columns))}.")
     names = [name for name in columns if name != time and name not in given]
@@ -57,9 +59,11 @@ def extend_system(batch: Batch, names: Sequence[str], data: Any, X: Any) -> Batc
         columns = dict(zip(names, columns.values()))
     if missing := [name for name in names if name not in columns]:
         raise InputError(f"The new values need a column for each series, but {listed(missing)} has none.")
-    if X is None and batch.regressor_names and set(batch.regressor_names) <= set(columns):
-        X = np.column_stack([columns[name] for name in batch.regressor_names])
-    times = next((column for name, column in columns.items() if name not in names and _is_time(name, column)), None)
+    given = source_columns(batch.regressor_names, batch.factors)
+    if X is None and given and set(given) <= set(columns):
+        X = {name: np.asarray(columns[name]) for name in given}
+    others = {name: column for name, column in columns.items() if name not in (*names, *given)}
+    times = next((column for name, column in others.items() if _is_time(name, column)), None)
     if batch.calendar and times is not None:
         steps = batch.calendar.steps(_as_polars(times))
         if not np.array_equal(steps, batch.ends[0] + np.arange(len(steps))):
@@ -109,10 +113,9 @@ def _as_polars(column: Any) -> Any:
 
 def _named(name: str, column: Any, X: Any) -> Batch:
     try:
-        batch = as_batch(np.asarray(column), np.column_stack(list(X.values())) if isinstance(X, Mapping) else X)
+        return as_batch(np.asarray(column), X)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return replace(batch, regressor_names=tuple(X)) if isinstance(X, Mapping) else batch
 
 
 def _stack(batches: Sequence[Batch]) -> Batch:
@@ -136,7 +139,9 @@ def _dated(batch: Batch, names: list[str], times: Any, options: dict[str, Any]) 
     regressors = {f"x{j}": column for j, column in enumerate(batch.regressors.T)}
     frame = pl.DataFrame({"unique_id": ids, "ds": times, "y": batch.values} | regressors)
     roles = {"id": "unique_id", "time": "ds", "value": "y", "regressors": list(regressors) or None}
-    return replace(_read(frame, options | roles)[0], regressor_names=batch.regressor_names), names
+    return replace(
+        _read(frame, options | roles)[0], regressor_names=batch.regressor_names, factors=batch.factors
+    ), names
 
 
 def _read(data: Any, options: dict[str, Any]) -> tuple[Batch, list[str]]:

@@ -14,6 +14,7 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import Ragged, offsets_of
 from lagwise.data.reading.layout import VALUE
+from lagwise.data.regressors.factors import Factor
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
 from lagwise.models.contract import Model
@@ -76,6 +77,7 @@ def save_fits(fits: Fits, path: StorePath, overwrite: bool = False) -> None:
         "time": panel.time_name,
         "value": panel.value_name,
         "regressors": batch.regressor_names,
+        "factors": batch.factors,
         "reading": {name: getattr(fits.reading, name) for name in LASTING_OPTIONS},
         "pandas": panel.pandas,
         "single": fits.single,
@@ -115,7 +117,8 @@ def _panel(frame: pl.DataFrame, header: dict[str, Any]) -> Panel:
     values, names, calendar = _ragged(frame["values"]), tuple(header["regressors"]), Calendar(**header["calendar"])
     regressors = _ragged(frame["regressors"]).values.reshape(len(values.values), len(names))
     starts, seasons = _array(frame["start"]), _array(frame["season"])
-    batch = Batch(values.values, values.offsets, regressors, names, starts, seasons, calendar)
+    factors = tuple(Factor(column, baseline, tuple(levels)) for column, baseline, levels in header.get("factors", ()))
+    batch = Batch(values.values, values.offsets, regressors, names, starts, seasons, calendar, factors=factors)
     ids = pl.DataFrame([frame[f"id.{name}"].alias(name) for name in header["ids"]])
     found = (
         f"Loaded {counted(len(batch), 'fit')} of {header['value']}, "
