@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.linalg import toeplitz
+from scipy.linalg import solve_triangular, toeplitz
 from statsmodels.tsa.arima_process import ArmaProcess, arma_acovf
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 from support import airline, r_cases, seasonal_series
@@ -61,7 +61,13 @@ def test_likelihood_at_rs_coefficients_is_the_dense_one(case):
 
 
 @given(seed=st.integers(0, 10_000), share=st.sampled_from([0.0, 0.05, 0.5]), d=st.integers(0, 1), D=st.integers(0, 1))
+@example(seed=7638, share=0.05, d=1, D=1)
 def test_gaps_give_the_dense_conditional_distribution(seed, share, d, D):
+    """The oracle whitens the differences, and finds the gaps and the future by least squares.
+
+    Solving with the levels' covariance loses digits: in the example its condition number is 1e11, and the forecast
+    comes out 4e-5 from the one in 50-digit arithmetic.
+    """
     rng, n, h, skip = np.random.default_rng(seed), 70, 9, d + 4 * D
     ar, ma, sar, sma = rng.uniform(-0.9, 0.9, 4)
     y = np.r_[np.zeros(skip), rng.normal(size=n)]
@@ -71,18 +77,23 @@ def test_gaps_give_the_dense_conditional_distribution(seed, share, d, D):
 
     covariances = arma_acovf(np.convolve([1, -ar], [1, 0, 0, 0, -sar]), np.convolve([1, ma], [1, 0, 0, 0, sma]), n + h)
     eye = np.eye(n + h)
-    summing = np.linalg.inv((eye - d * np.eye(n + h, k=-1)) @ (eye - D * np.eye(n + h, k=-4)))
-    full = summing @ toeplitz(covariances) @ summing.T
-    seen = np.flatnonzero(~np.isnan(y[skip:]))
-    past, cross, values = full[np.ix_(seen, seen)], full[n:, seen], y[skip:][seen]
-    sigma2 = values @ np.linalg.solve(past, values) / len(seen)
-    loglik = -len(seen) / 2 * (np.log(2 * np.pi * sigma2) + 1) - np.linalg.slogdet(past)[1] / 2
-    deviation = np.sqrt(sigma2 * np.diag(full[n:, n:] - cross @ np.linalg.solve(past, cross.T)))
+    differencing = (eye - d * np.eye(n + h, k=-1)) @ (eye - D * np.eye(n + h, k=-4))
+    root = np.linalg.cholesky(toeplitz(covariances))
+    whitening = solve_triangular(root, differencing, lower=True)
+    values = np.r_[y[skip:], np.full(h, np.nan)]
+    seen = ~np.isnan(values)
+    basis, triangle = np.linalg.qr(whitening[:, ~seen])
+    inverse = np.linalg.inv(triangle)
+    values[~seen] = -inverse @ basis.T @ whitening[:, seen] @ values[seen]
+    sigma2 = np.sum((whitening @ values) ** 2) / seen.sum()
+    log_determinant = 2 * np.log(np.abs(np.r_[np.diag(root), np.diag(triangle)])).sum()
+    loglik = -seen.sum() / 2 * (np.log(2 * np.pi * sigma2) + 1) - log_determinant / 2
+    deviation = np.sqrt(sigma2 * np.sum(inverse[-h:] ** 2, axis=1))
 
     forecast = fit.forecast(h)
-    assert fit.loglik == pytest.approx(loglik, abs=1e-5)
-    assert_allclose(forecast.point, cross @ np.linalg.solve(past, values), atol=1e-5)
-    assert_allclose(forecast.quantile(0.8413447460685429) - forecast.point, deviation, rtol=1e-5)
+    assert fit.loglik == pytest.approx(loglik, abs=1e-7)
+    assert_allclose(forecast.point, values[-h:], rtol=0, atol=1e-7)
+    assert_allclose(forecast.quantile(0.8413447460685429) - forecast.point, deviation, rtol=1e-7)
 
 
 def test_many_gaps_in_a_long_season_reach_statsmodels_likelihood():
