@@ -2,4 +2,6 @@
 
 import lazy_loader
 
+from lagwise import forking  # noqa: F401  (it must see every fork)
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,6 +12,7 @@ from lagwise.data.batch import Batch
 from lagwise.data.calendar import Calendar
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Panel:
 
         A result whose name the input has taken gets underscores added, as in forecast_.
         """
+        require_polars_threads()
         parts = self.ids[series].get_columns() if self.ids.width else []
         if steps is not None:
             parts.append(self.calendar.times(steps).alias(self.time_name))

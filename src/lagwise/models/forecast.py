@@ -8,6 +8,7 @@ import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.errors import InputError, whole_number
+from lagwise.forking import require_polars_threads
 from lagwise.models.distributions import Distribution
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Forecast:
         return (batch.calendar.times(steps) if batch.calendar else pl.Series(steps)).alias("ds")
 
     def to_frame(self, levels: Iterable[float] = DEFAULT_LEVELS) -> "pl.DataFrame":
+        require_polars_threads()
         columns = forecast_columns(self.distribution, as_levels(levels))
         return self.times.to_frame().with_columns(**{name: rows[self.fit.index] for name, rows in columns.items()})
 

@@ -20,10 +20,9 @@ from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
 from lagwise.workflow.job import Season, as_panel, chosen_model
+from lagwise.workflow.memory import require_room
 from lagwise.workflow.parallel import map_chunks
 from lagwise.workflow.scale.cluster import client_of
-
-MAX_ROWS = 300_000_000
 
 
 class Forecasts(NamedTuple):
@@ -80,11 +79,8 @@ def forecast_panel(
 ) -> Forecasts:
     """Forecast from the estimates, or else fit on the way. `workers` goes to `map_chunks`."""
     horizon, checked_levels = whole_number("horizon", horizon, 1, MAX_HORIZON), as_levels(levels)
-    if len(panel) * horizon > MAX_ROWS:
-        raise InputError(
-            f"{len(panel):,} series with a horizon of {horizon:,} make over {MAX_ROWS:,} rows. "
-            "Shorten the horizon, or forecast the series in parts."
-        )
+    cure = "Shorten the horizon, or forecast the series in parts."
+    require_room(len(panel) * horizon, ids=panel.ids.width, numbers=len(column_names(checked_levels)), cure=cure)
     model.check_regressors(panel.batch)
     known, lacking = load_future(panel, future, horizon, options)
     batch = panel.named(model.joint)

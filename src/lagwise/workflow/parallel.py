@@ -13,6 +13,7 @@ import numpy as np
 from lagwise.arrays import Ints
 from lagwise.data.formats.dask_frames import is_dask_client
 from lagwise.errors import InputError, whole_number
+from lagwise.forking import require_polars_threads
 from lagwise.progress import Progress
 
 Result = TypeVar("Result")
@@ -65,6 +66,7 @@ def map_chunks(
     `sizes` is each series' share of the work. With an executor, `threads` is how many chunks it holds at once.
     `on_progress` is told what share of the series each finished chunk had.
     """
+    require_polars_threads()
     workers = worker_count(threads, executor)
     edges = np.concatenate([[0], np.cumsum(np.maximum(sizes, 1))])
     results: dict[int, Result] = {}

@@ -14,6 +14,7 @@ from lagwise.data.formats import pieces
 from lagwise.data.formats.pieces import LINE, Pieces, Result, compact, numbered, some_rows, stacked
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
@@ -76,6 +77,7 @@ class ParquetFiles(Pieces):
     row_word = "Row"
 
     def __init__(self, path: str | os.PathLike[str], mapper: Mapper = map) -> None:
+        require_polars_threads()
         self.root, self.mapper = Path(path).expanduser().resolve(), mapper
         self.stamp = self.current_stamp()
         files = [Path(name) for name, *_ in self.stamp]
@@ -125,6 +127,7 @@ class ParquetFiles(Pieces):
 
 
 def on_piece(function: Callable[[pl.DataFrame], Result], columns: list[str] | None, piece: Piece) -> Result:
+    require_polars_threads()
     return function(piece.read(columns))
 
 

@@ -20,6 +20,7 @@ from lagwise.data.formats.pieces import Pieces
 from lagwise.data.formats.spark_frames import SparkPieces, is_spark_frame
 from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 
 MAX_UNPACKED_BYTES = 16 << 30
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -27,6 +28,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def open_table(data: Any, options: ReadOptions) -> Table:
     """A path ("-" is standard input), an open file, or a pandas, polars or Arrow table."""
+    require_polars_threads()
     if is_folder(data):
         table = _of_frame(ParquetFiles(data).whole(), first=1)
     elif isinstance(data, str | os.PathLike) or hasattr(data, "read"):

@@ -1,20 +1,16 @@
-"""The decorators that compile kernels, and their cache."""
+"""The decorators that compile kernels."""
 
 import gc
-import hashlib
 import os
-import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core.caching import FunctionCache
+from numba import config, njit
 from numba.core.compiler_lock import global_compiler_lock
 
+from lagwise.errors import LagwiseError
+from lagwise.kernels.runtime.cache import KernelCache
 from lagwise.kernels.runtime.linking import make_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,12 +22,11 @@ NO_COUNTING = OPTIONS | {"_nrt": False}
 
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
+    if config.DISABLE_JIT:
+        return cast(Function, _refuse_to_interpret)
     dispatcher = njit(nogil=True, **OPTIONS)(function)
     dispatcher.compile = _collecting_rarely()(dispatcher.compile)
-    try:
-        dispatcher._cache = _SourceKeyedCache(function)
-    except RuntimeError:  # no writable cache folder: compile in every process
-        _announce("lagwise: no writable cache folder, so kernels compile on every run. Set NUMBA_CACHE_DIR to fix it.")
+    dispatcher._cache = KernelCache(function, OPTIONS)
     return cast(Function, dispatcher)
 
 
@@ -59,31 +54,8 @@ def _collecting_rarely() -> Iterator[None]:
             gc.set_threshold(*usual)
 
 
-@cache
-def _announce(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-@cache
-def _digest(module: str) -> str:
-    """A hash of a kernel module and of every kernel module that it imports, however indirectly."""
-    source = Path(__file__).parents[3].joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
-    imported = re.findall(r"^from (lagwise\.kernels\.[\w.]+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()
-
-
-class _SourceKeyedCache(FunctionCache):
-    """Numba's own key misses edits to a callee in another file."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _digest(function.__module__)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return (*super()._index_key(signature, codegen), CHECK_BOUNDS)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
-        if loaded is None:
-            _announce("lagwise: compiling for this machine. It happens once for each family of models.")
-        return loaded
+def _refuse_to_interpret(*_: Any) -> None:
+    raise LagwiseError(
+        "NUMBA_DISABLE_JIT is set, but lagwise's kernels use vector instructions and only run compiled. "
+        "Unset it, or set it to 0."
+    )

@@ -20,8 +20,9 @@ from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.stats.metrics import naive_scales
 from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest, Plan, Run
-from lagwise.workflow.forecasting import MAX_ROWS, column_names
+from lagwise.workflow.forecasting import column_names
 from lagwise.workflow.job import Season, as_panel, chosen_model
+from lagwise.workflow.memory import MAX_ROWS, require_room
 from lagwise.workflow.parallel import map_chunks
 
 
@@ -55,8 +56,8 @@ def backtest(
     cuts, horizon = _cuts(panel, horizon, windows, step, cutoff, ReadOptions.of(options))
     history = None if history is None else whole_number("history", history)
     plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels))
-    if cuts.size * horizon * (len(named) + 1) > MAX_ROWS:
-        raise InputError(f"This backtest makes over {MAX_ROWS:,} forecasts. Use fewer windows, models or series.")
+    rows, cure = cuts.size * horizon * (len(named) + 1), "Use fewer windows, models or series."
+    require_room(rows, ids=0, numbers=len(column_names(plan.levels)), cure=cure)
     actual = actuals(panel.batch, cuts, horizon)
     if not (np.isfinite(actual).any(axis=2) & (cuts > 0)).any():
         raise InputError(

@@ -17,6 +17,7 @@ from lagwise.data.reading.layout import VALUE
 from lagwise.data.regressors.factors import Factor
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
@@ -61,6 +62,7 @@ def load_fits(path: StorePath) -> Fits:
 
 
 def save_fits(fits: Fits, path: StorePath, overwrite: bool = False) -> None:
+    require_polars_threads()
     panel, batch = fits.panel, fits.panel.batch
     columns = {f"id.{column.name}": column for column in panel.ids} | {
         "start": batch.starts,

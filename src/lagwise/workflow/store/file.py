@@ -14,6 +14,7 @@ import polars as pl
 
 from lagwise.data.write import atomic_path, check_target
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 
 StorePath = str | os.PathLike[str]
 SUFFIX = ".lagwise"
@@ -101,6 +102,7 @@ def read_store(path: StorePath) -> tuple[pl.DataFrame, dict[str, Any]]:
         )
     if header.get("sha256") != _checksum(*_around_checksum(data)):
         raise InputError(f"{path} is damaged, or another program has changed it: its checksum fails. {_RESTORE}")
+    require_polars_threads()
     return pl.read_parquet(data), header
 
 
