@@ -20,18 +20,20 @@ _PLAIN_NUMBER = r"^[+\-]?[0-9.]*$"
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str], sole_writer: bool = False) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike[str], sole_writer: bool = False, like: Path | None = None) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block ends without an error.
 
-    A `sole_writer` always gets the same one, so that what a killed process leaves behind does not pile up.
+    A `sole_writer` always gets the same one, so that what a killed process leaves behind does not pile up. The new file
+    has the owner, group and permissions of the one that it replaces, or of `like` if that is given.
     """
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{target.name}.draft" if sole_writer else f".{os.urandom(6).hex()}{target.suffix}")
     try:
+        draft.unlink(missing_ok=True)  # a killed writer may have been another user
         yield draft
         _flush_to_disk(draft, os.O_RDWR)  # or a power cut could keep the new name without the new bytes
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+        if (original := like or target).exists():
+            _copy_access(original, draft)
         draft.replace(target)
         with suppress(OSError):  # Windows and some network drives cannot flush a folder
             _flush_to_disk(target.parent, os.O_RDONLY)
@@ -42,6 +44,16 @@ def atomic_path(path: str | os.PathLike[str], sole_writer: bool = False) -> Iter
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _copy_access(original: Path, draft: Path) -> None:
+    """Only root may give a file away, and others only to a group of theirs. Windows has neither."""
+    status = original.stat()
+    if sys.platform != "win32":
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group, follow_symlinks=False)
+    draft.chmod(status.st_mode)
 
 
 def _flush_to_disk(path: Path, mode: int) -> None:

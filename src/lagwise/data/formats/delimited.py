@@ -26,7 +26,8 @@ _HEAD_BYTES = 1 << 20
 
 
 def read_delimited(data: bytes, options: ReadOptions) -> Table:
-    data, remarks = _as_utf8(data, options.encoding)
+    data, encoding = _as_utf8(data, options.encoding)
+    remarks = (f"encoded in {encoding}",) if encoding else ()
     if b"\r" in data[:_HEAD_BYTES] and b"\n" not in data[:_HEAD_BYTES].rstrip():
         data = data.replace(b"\r", b"\n")
     lines = data[:_HEAD_BYTES].decode(errors="ignore").split("\n", TOP_ROWS)[:TOP_ROWS]
@@ -37,16 +38,17 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     usual = _usual_mark(rows, separator)
     try:
         if (frame := _read_tidy(data, rows, separator, options)) is not None:
-            return Table(frame, range(2, frame.height + 2), "Line", usual, remarks)
+            return Table(frame, range(2, frame.height + 2), "Line", usual, remarks, encoding=encoding)
         frame = _read(data, separator, {str(place): pl.String for place in range(max([1, *map(len, rows)]))})
     except pl.exceptions.PolarsError as error:
         raise InputError(_what_is_malformed(data, separator, rows, error)) from None
-    table = table_in(Table(frame, range(1, frame.height + 1), "Line", usual, remarks))
+    table = table_in(Table(frame, range(1, frame.height + 1), "Line", usual, remarks, encoding=encoding))
     _refuse_overflow(table, rows, data, separator)
     return table
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
+    """The text as UTF-8, and its encoding if that was another."""
     import chardet
 
     encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
@@ -54,8 +56,8 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]
         raise InputError("The file is not text, Parquet or a workbook. Save it as CSV or xlsx.")
     try:
         if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
-            return data.removeprefix(codecs.BOM_UTF8), ()
-        return data.decode(encoding).removeprefix("\ufeff").encode(), (f"encoded in {encoding}",)
+            return data.removeprefix(codecs.BOM_UTF8), None
+        return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read the file as {encoding}: {error}. Name its encoding with --encoding.") from None
 

@@ -23,7 +23,7 @@ from lagwise.errors import InputError
 from lagwise.forking import require_polars_threads
 
 MAX_UNPACKED_BYTES = 16 << 30
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(data: Any, options: ReadOptions) -> Table:
@@ -75,8 +75,8 @@ def _as_frame(data: Any) -> pl.DataFrame:
 
 def _of_file(source: Any, options: ReadOptions) -> Table:
     """The first bytes tell the format, since a pipe has no suffix and exports often have the wrong one."""
-    data = _bytes_of(source)
-    if data.startswith(_WORKBOOKS):
+    data = bytes_of(source)
+    if data.startswith(WORKBOOKS):
         from lagwise.data.formats.workbook import read_workbook
 
         return read_workbook(data, options.sheet)
@@ -90,7 +90,7 @@ def _of_file(source: Any, options: ReadOptions) -> Table:
     return read_delimited(data, options)
 
 
-def _bytes_of(source: Any) -> bytes:
+def bytes_of(source: Any) -> bytes:
     if source == "-":
         source = getattr(sys.stdin, "buffer", sys.stdin)
     try:

@@ -1,5 +1,6 @@
 """Sheets of Excel and OpenDocument workbooks."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ def read_workbook(data: bytes, sheet: str | None) -> Table:
     try:
         book = fastexcel.read_excel(data)
         name = _chosen(book.sheet_names, sheet) if sheet else _only_table(book)
-        table = table_in(_cells(book, name))
+        table = replace(table_in(_cells(book, name)), sheet=name)
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"Cannot read the workbook: {str(error).splitlines()[0]}. Save it again as xlsx, without a password."

@@ -43,15 +43,33 @@ def read(data: Any, **options: Any) -> Any:
 
 def load_panel(data: Any, options: ReadOptions, like: Panel | None = None) -> Panel:
     """Read a table of series. With `like`, these are new rows for that panel, on its calendar and with its columns."""
+    return panel_of(data, place_rows(open_table(data, options), options, like), options, like is not None)
+
+
+class Placed(NamedTuple):
+    """A table's rows, and where they lie on its calendar."""
+
+    rows: Rows
+    calendar: Calendar
+    steps: Ints  # of each distinct time
+
+
+def place_rows(table: Table, options: ReadOptions, like: Panel | None = None) -> Placed:
     if like is None:
-        rows = read_rows(open_table(data, options), options, date_reader(options))
+        rows = read_rows(table, options, date_reader(options))
         calendar = calendar_of(rows.times, options)
     else:
-        rows, calendar = _new_rows(open_table(data, options), options, like), like.calendar
+        rows, calendar = _new_rows(table, options, like), like.calendar
     steps = _steps(rows.times, calendar, options, checked=like is not None)
     if like is not None and not options.gaps and not options.every:
         refuse_coarser(rows.times.entries, steps, calendar, "add --gaps missing")
-    batch, notes = Grid(rows, calendar, steps, options, origin_of(options, calendar), like is not None).fill()
+    return Placed(rows, calendar, steps)
+
+
+def panel_of(data: Any, placed: Placed, options: ReadOptions, is_update: bool = False) -> Panel:
+    """`data` is what the rows came from, and tells in what kind of frame to give results."""
+    rows, calendar, steps = placed
+    batch, notes = Grid(rows, calendar, steps, options, origin_of(options, calendar), is_update).fill()
     panel = Panel(
         rows.ids, batch, notes, rows.times.name, rows.value_name, "", is_pandas(data) or is_pandas(data, "Series")
     )

@@ -87,7 +87,7 @@ def cadence_of(entries: pl.Series, calendar: Calendar, firsts: Ints, lasts: Ints
     source, instants = finest_calendar(entries), calendar.instants_of(entries)
     first, last, absent = int(firsts.min()), int(lasts.max()), lasts - firsts + 1 - counts
     if len(entries) < 3 or absent.min() < 0 or absent.sum(dtype=float) > counts.sum() / 9:
-        return Cadence(source, first, last, _covered(calendar, instants))
+        return Cadence(source, first, last, covered_by_events(calendar, instants))
     if len(entries) > 5 and np.ptp(calendar.floor(instants)) > 1.5 * (last - first):
         raise InputError(
             f"The rows are {source.name}, and cannot be split into {calendar.name} periods. Give --every a longer one."
@@ -106,13 +106,13 @@ def coverage(rows: Rows, calendar: Calendar, zeros_left_out: bool, cadence: Cade
     return Coverage(*cadence.covered(calendar, firsts, lasts), absent, bool(cadence.transactions))
 
 
-def _covered(calendar: Calendar, instants: Ints) -> tuple[int, int]:
+def covered_by_events(calendar: Calendar, instants: Ints) -> tuple[int, int]:
     """An outer period is incomplete if its rows start later, or stop earlier, than those of the others do."""
     instants = np.sort(instants)
     periods, firsts = np.unique(calendar.floor(instants), return_index=True)
     if len(periods) == len(instants):
         return int(periods[0]), int(periods[-1])
-    starts, ends = _start(calendar, periods), _start(calendar, periods + 1)
+    starts, ends = period_starts(calendar, periods), period_starts(calendar, periods + 1)
     heads, tails = instants[firsts] - starts, ends - instants[np.append(firsts[1:], len(instants)) - 1]
     slack = 0.05 * np.median(ends - starts)
     if len(periods) == 1:
@@ -123,6 +123,6 @@ def _covered(calendar: Calendar, instants: Ints) -> tuple[int, int]:
     return int(periods[0] + late), int(periods[-1] - early)
 
 
-def _start(calendar: Calendar, steps: Ints) -> Ints:
+def period_starts(calendar: Calendar, steps: Ints) -> Ints:
     instants = calendar.instants(steps) - calendar.clock
     return first_days(months_of(instants // DAY)) * DAY if calendar.unit == "month" else instants
