@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import seasonal_series
+from support import panel_frame, seasonal_series
 
 import lagwise as lw
 from examples import SPECS
@@ -68,6 +68,34 @@ def test_paths_are_seeded_and_agree_with_the_limits(fit):
     assert not np.array_equal(paths, fit.simulate(H, paths=2000, seed=2))
     lower, upper = fit.forecast(H).interval(80)
     assert np.mean((lower <= paths) & (paths <= upper)) == pytest.approx(0.8, abs=0.06)
+
+
+def test_a_forecast_pickles(fit):
+    forecast = fit.forecast(H)
+    copy = pickle.loads(pickle.dumps(forecast))
+    assert_array_equal(copy.interval(), forecast.interval())
+    assert_array_equal(copy.sample(20), forecast.sample(20))
+
+
+def test_paths_are_seeded_by_id_and_so_independent_between_series(model):
+    if model.joint:
+        pytest.skip("a joint model's series move together")
+    fits = lw.fit(panel_frame({"a": Y, "b": Y}), model)
+    a, b = (fits[name].simulate(H, paths=1000) for name in "ab")
+    assert abs(np.corrcoef(a[:, -1], b[:, -1])[0, 1]) < 0.15
+    assert_array_equal(lw.fit(panel_frame({"b": Y}), model)["b"].simulate(H, paths=1000), b)
+
+
+def test_series_without_ids_do_not_share_their_draws():
+    paths = [lw.Naive().fit(seasonal_series(seed=seed)).simulate(1)[:, 0] for seed in range(2)]
+    assert abs(np.corrcoef(paths)[0, 1]) < 0.15
+
+
+def test_a_quantile_of_sporadic_demand_agrees_with_its_paths():
+    forecast = lw.Croston().fit(np.resize([0] * 11 + [6], 120)).forecast(3)
+    assert np.mean(forecast.sample(4000) == 0) > 0.9
+    assert_array_equal(forecast.quantile(0.85), 0)
+    assert forecast.quantile(0.95).min() > 0
 
 
 def test_update_keeps_the_parameters_and_leaves_the_old_fit_alone(model):

@@ -10,8 +10,8 @@ from benchmarks.harness import Case
 from benchmarks.speed.store import PERIODS, monthly, table
 from lagwise.data.options import ReadOptions
 from lagwise.report.html.write import write_forecast_report
-from lagwise.workflow.forecasting import forecast_panel
-from lagwise.workflow.job import as_panel
+from lagwise.workflow.job import Job, as_panel
+from lagwise.workflow.pipeline import run as run_job
 
 HORIZON = 12
 
@@ -19,11 +19,11 @@ HORIZON = 12
 def cases(scale: float) -> Iterator[Case]:
     count = max(int(10_000 * scale), 20)
     values = monthly(count)[:, :PERIODS]
-    panel, few = as_panel(table(values), {}), table(values[:20])
+    panel, few = as_panel(table(values), ReadOptions()), table(values[:20])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
         for model in (lw.AutoETS(), lw.Theta()):
-            forecast = partial(forecast_panel, model, panel, HORIZON, None, (80, 95), ReadOptions(), threads=1)
+            forecast = partial(run_job, Job.of(model, horizon=HORIZON), panel, threads=1)
             report = partial(write_forecast_report, path, model, panel, forecast(), threads=1)
             report()
             name = f"{model!r}: report of {count:,} series, {path.stat().st_size / 1e6:.2f} MB"

@@ -64,7 +64,9 @@ def test_coverage_within_and_beyond_the_calibrated_horizon(model, phi, length):
 @pytest.mark.parametrize(("model", "phi"), [(lw.Naive(), 1), (lw.Naive(), 0), (lw.Mean(), 0)])
 def test_paths_cover_the_total(model, phi):
     distribution, actual = held_out(lw.Conformal(model, horizon=6), autoregression(phi, 400, 108), 8)
-    lower, upper = np.quantile(distribution.sample(400, 0).sum(axis=2), [0.1, 0.9], axis=1)
+    lower, upper = np.quantile(
+        distribution.sample(400, np.arange(len(distribution.point))).sum(axis=2), [0.1, 0.9], axis=1
+    )
     assert 0.75 < np.mean((lower <= actual.sum(axis=1)) & (actual.sum(axis=1) <= upper)) < 0.92
 
 

@@ -42,7 +42,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 def test_knots_of_a_normal_give_its_other_quantiles_and_paths():
     knots = Knots(np.tile(norm(3, 2).ppf(PROBABILITIES), (1, 2, 1)), 0.6)
     assert_allclose(knots.quantiles([0.001, 0.4, 0.99])[:, 0, 1], norm(3, 2).ppf([0.001, 0.4, 0.99]))
-    assert_allclose(np.cov(knots.sample(50_000, 0)[0].T), [[4, 2.4], [2.4, 4]], rtol=0.03)
+    assert_allclose(np.cov(knots.sample(50_000, np.array([0]))[0].T), [[4, 2.4], [2.4, 4]], rtol=0.03)
 
 
 def test_a_panel_beats_seasonal_naive_with_fair_limits(learnt):

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import airline
 
 import lagwise as lw
+from lagwise.data.options import ReadOptions
 from lagwise.report.plots import canvas
 from lagwise.workflow.job import as_panel
 
@@ -91,7 +92,7 @@ def test_correlograms_draw_their_values_and_band(plot, statistic, ax):
     ],
 )
 def test_the_seasonal_plot_follows_the_calendar(start, frequency, first_label, place, ax):
-    lw.plot_seasonal(as_panel(dated(start, frequency), {}).batch, ax)
+    lw.plot_seasonal(as_panel(dated(start, frequency), ReadOptions()).batch, ax)
     assert ax.get_xticklabels()[0].get_text() == first_label
     assert ax.collections[0].get_segments()[0][0].tolist() == [place, Y[0]]
 

@@ -1,6 +1,5 @@
 """lagwise backtest"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,9 +8,13 @@ from cyclopts import Parameter
 from lagwise.cli.flags import (
     AS_FOUND,
     BY_DEFAULT,
+    USUAL_LEVELS,
     DaskAddress,
+    Levels,
     Modelling,
+    Out,
     Reading,
+    Report,
     Source,
     connected,
     numbers,
@@ -32,11 +35,11 @@ def backtest(
     history: int | None = None,
     refit: Annotated[bool, Parameter(negative="--no-refit")] = True,
     cutoff: str | None = None,
-    levels: str = "80,95",
+    levels: Levels = USUAL_LEVELS,
     by: Literal["model", "series", "horizon"] = "model",
-    out: Path | None = None,
+    out: Out = None,
     forecasts: Path | None = None,
-    report: Path | None = None,
+    report: Report = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
@@ -45,8 +48,6 @@ def backtest(
 
     Parameters
     ----------
-    file
-        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.
     horizon
         How many periods each window forecasts.
     models
@@ -61,20 +62,14 @@ def backtest(
         Estimate at every origin, or only at the first and then update the states.
     cutoff
         Make one hold-out, with history up to and including this date.
-    levels
-        The intervals' levels in percent.
     by
         What the leaderboard has rows for.
-    out
-        Write the leaderboard to this .csv, .tsv, .xlsx or .parquet file.
     forecasts
         Write every forecast to this file.
-    report
-        Write the leaderboard and charts as one .html file.
     """
     from lagwise.data.write import check_target
     from lagwise.models.registry import parse_models
-    from lagwise.workflow.backtest import run as backtesting
+    from lagwise.workflow.backtest.run import backtest as run_backtest
     from lagwise.workflow.job import as_panel
 
     if horizon is None and cutoff is None:
@@ -89,9 +84,9 @@ def backtest(
     settings: dict[str, Any] = {"step": step, "history": history, "refit": refit, "cutoff": cutoff}
     settings |= {"date_order": options.date_order, "levels": numbers("--levels", levels)} | modelling.keywords()
     with connected(dask) as client:
-        panel = as_panel(file, asdict(options), executor=client)
+        panel = as_panel(file, options, executor=client)
         say(panel.found)
-        result = backtesting.backtest(panel, specs, horizon, windows, executor=client, **settings)
+        result = run_backtest(panel, specs, horizon, windows, executor=client, **settings)
     if forecasts:
         deliver(result.forecast_table(), forecasts)
     deliver(result.score_table(by), out)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from lagwise.cli.flags import AS_FOUND, Reading, Source, with_lists
+from lagwise.cli.flags import AS_FOUND, FutureFile, Out, Reading, Report, Source, with_lists
 from lagwise.cli.output import PAGES, deliver, deliver_report, say
 from lagwise.errors import InputError
 
@@ -29,10 +29,10 @@ def diagnose(
     lam: float | None = None,
     d: Annotated[int | None, Parameter(name="--d")] = None,
     D: Annotated[int | None, Parameter(name="--D")] = None,
-    future: str | None = None,
-    out: Path | None = None,
+    future: FutureFile = None,
+    out: Out = None,
     plot: Path | None = None,
-    report: Path | None = None,
+    report: Report = None,
     json: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -40,8 +40,6 @@ def diagnose(
 
     Parameters
     ----------
-    file
-        A CSV, TSV, Excel or Parquet file, or - for standard input.
     series
         Which series, if the file has several. With several id columns, as in "north / bicycles".
     horizon
@@ -54,14 +52,8 @@ def diagnose(
         Use this many ordinary differences.
     D
         Use this many seasonal differences.
-    future
-        A file with the regressors' future values.
-    out
-        Write the forecast to this .csv, .tsv, .xlsx or .parquet file.
     plot
         Draw the steps in this .png, .svg or .pdf file.
-    report
-        Write the analysis as one .html file.
     json
         Print the analysis as JSON.
     """
@@ -96,11 +88,13 @@ def diagnose(
 
 def _write_forecast(panel: "Panel", forecast: "Forecast", out: Path) -> None:
     """The table that `lagwise forecast` writes."""
-    from lagwise.models.forecast import DEFAULT_LEVELS, forecast_columns
-    from lagwise.workflow.forecasting import Forecasts, forecast_table
+    from lagwise.models.forecast import forecast_columns
+    from lagwise.workflow.job import Job, Question
+    from lagwise.workflow.pipeline import Forecasts, Outcome
 
-    columns, estimates = forecast_columns(forecast.distribution, DEFAULT_LEVELS), forecast.fit.estimates
-    deliver(forecast_table(panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed)), out)
+    job = Job(forecast.fit.model, Question(len(forecast.point)))
+    columns, estimates = forecast_columns(forecast.distribution, job.question.levels), forecast.fit.estimates
+    deliver(Outcome(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed)).table(), out)
 
 
 def _draw(diagnosis: "Diagnosis", path: Path) -> None:

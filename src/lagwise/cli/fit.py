@@ -3,7 +3,17 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from lagwise.cli.flags import AS_FOUND, BY_DEFAULT, DaskAddress, Modelling, Reading, Source, connected, with_lists
+from lagwise.cli.flags import (
+    AS_FOUND,
+    BY_DEFAULT,
+    DaskAddress,
+    Modelling,
+    ModelName,
+    Reading,
+    Source,
+    connected,
+    with_lists,
+)
 from lagwise.cli.output import report_notes, say
 
 
@@ -12,7 +22,7 @@ def fit(
     /,
     *,
     out: Path,
-    model: str | None = None,
+    model: ModelName = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
@@ -21,12 +31,8 @@ def fit(
 
     Parameters
     ----------
-    file
-        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.
     out
         The store to write, such as fits.lagwise.
-    model
-        A name from `lagwise models`, such as auto-arima, or one with settings, such as "arima((0,1,1))".
     """
     from lagwise.data.wording import counted
     from lagwise.data.write import check_target

@@ -1,8 +1,9 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, each declared once, with its help."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -10,7 +11,23 @@ from cyclopts import Group, Parameter
 from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError, import_extra
 
-Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Source = Annotated[
+    str,
+    Parameter(
+        allow_leading_hyphen=True,
+        help="A CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.",
+    ),
+]
+ModelName = Annotated[
+    str | None,
+    Parameter(help='A name from `lagwise models`, such as auto-arima, or one with settings, such as "arima((0,1,1))".'),
+]
+Levels = Annotated[str, Parameter(help="The intervals' levels in percent.")]
+USUAL_LEVELS = "80,95"
+FutureFile = Annotated[str | None, Parameter(help="A file with the regressors' future values.")]
+Out = Annotated[Path | None, Parameter(help="Write the result to this .csv, .tsv, .xlsx or .parquet file.")]
+Report = Annotated[Path | None, Parameter(help="Also write the result, with charts, as one .html file.")]
+Threads = Annotated[int | None, Parameter(help="How many threads to use. By default, one a core.")]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file"), consume_multiple=False)]
 AS_FOUND = ReadOptions()
 
@@ -24,18 +41,34 @@ class ModelFlags:
         The length of the season, such as 12, or several, such as 24,168. By default it follows from the dates.
     holidays
         A country code, such as CN, whose holidays become regressors.
-    threads
-        How many threads to use. By default, one a core.
     """
 
     season: str | None = None
     holidays: str | None = None
-    threads: int | None = None
+    threads: Threads = None
 
     def keywords(self) -> dict[str, Any]:
         return asdict(self) | {"season": numbers("--season", self.season) if self.season else None}
 
 
+@dataclass(frozen=True, kw_only=True)
+class QuestionFlags:
+    """The fields of `workflow.job.Question`, as they are typed.
+
+    Parameters
+    ----------
+    horizon
+        How many periods to forecast.
+    """
+
+    horizon: int
+    levels: Levels = USUAL_LEVELS
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self) | {"levels": numbers("--levels", self.levels)}
+
+
+Asking = Annotated[QuestionFlags, Parameter(name="*")]
 Modelling = Annotated[ModelFlags, Parameter(name="*")]
 BY_DEFAULT = ModelFlags()
 

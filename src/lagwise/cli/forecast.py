@@ -2,98 +2,80 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lagwise.cli.flags import (
     AS_FOUND,
     BY_DEFAULT,
+    Asking,
     DaskAddress,
-    ModelFlags,
+    FutureFile,
     Modelling,
+    ModelName,
+    Out,
     Reading,
+    Report,
     Source,
     connected,
-    numbers,
     with_lists,
 )
 from lagwise.cli.output import PAGES, deliver, report_notes, say
-from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError
-
-if TYPE_CHECKING:
-    from lagwise.data.panel import Panel
-    from lagwise.models.contract import Model
-    from lagwise.models.estimates import Estimates
 
 
 def forecast(
     file: Source,
     /,
     *,
-    horizon: int,
-    model: str | None = None,
-    levels: str = "80,95",
-    future: str | None = None,
-    out: Path | None = None,
-    report: Path | None = None,
+    asking: Asking,
+    model: ModelName = None,
+    future: FutureFile = None,
+    out: Out = None,
+    report: Report = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     reading: Reading = AS_FOUND,
 ) -> int:
-    """Forecast every series in a file, with intervals.
+    """Forecast every series in a file, or in a .lagwise store of fits, with intervals.
 
-    Parameters
-    ----------
-    file
-        A CSV, TSV, Excel or Parquet file, a folder of Parquet files, - for standard input, or a .lagwise store of fits.
-    horizon
-        How many periods to forecast.
-    model
-        A name from `lagwise models`, such as auto-arima, or one with settings, such as "arima((0,1,1))".
-    levels
-        The intervals' levels in percent.
-    future
-        A file with the regressors' future values.
-    out
-        Write to this .csv, .tsv, .xlsx or .parquet file. Parquet input then goes through in batches, so it need not
-        fit in memory, and an interrupted run resumes.
-    report
-        Also write one .html file with totals, accuracy and charts. The whole table is then held in memory.
+    With --out and no --report, Parquet input goes through in batches, so it need not fit in memory, and an interrupted
+    run resumes.
     """
     from lagwise.data.formats.parquet import is_parquet
     from lagwise.data.write import check_target
-    from lagwise.models.estimates import join_notes
-    from lagwise.workflow.forecasting import forecast_panel, forecast_table, require_some
+    from lagwise.workflow.job import Job, as_panel
+    from lagwise.workflow.pipeline import run
+    from lagwise.workflow.scale.streaming import forecast_to_file
     from lagwise.workflow.store.file import is_store
 
     if out:
         check_target(out, [file, future])
     if report:
         check_target(report, [file, future], PAGES)
-    options, chosen_levels = with_lists(reading), numbers("--levels", levels)
+    settings = {"model": model} | asking.keywords() | modelling.keywords() | asdict(with_lists(reading))
+    threads = settings.pop("threads")
     with connected(dask) as client:
-        if out and not report and is_parquet(file) and not is_store(file):
-            settings = modelling.keywords() | asdict(options)
-            return _in_batches(file, horizon, model, chosen_levels, future=future, out=out, executor=client, **settings)
-        spec, panel, estimates = _job(file, model, modelling, options, future, client)
+        if is_store(file):
+            fits = _stored_fits(file, settings, future)
+            job = Job.of(**settings | {"model": fits.model})
+            panel, estimates = fits.panel, fits.estimates
+        else:
+            job = Job.of(**settings)
+            if out and not report and is_parquet(file):
+                return _tell(forecast_to_file(job, file, future, out, threads, client), out)
+            panel, estimates = as_panel(file, job.reading, job.season, client), None
         say(panel.found)
-        forecasts = forecast_panel(
-            spec, panel, horizon, future, chosen_levels, options, estimates, threads=modelling.threads, executor=client
-        )
-    require_some(panel, forecasts.failed, forecasts.notes)
-    deliver(forecast_table(panel, forecasts), out)
+        outcome = run(job, panel, future, estimates, threads=threads, executor=client)
+    deliver(outcome.table(), out)
     if report:
         from lagwise.report.html.write import write_forecast_report
 
-        write_forecast_report(report, spec, panel, forecasts, estimates, threads=modelling.threads)
+        write_forecast_report(report, outcome, threads=threads)
         say(f"Wrote the report to {report}.")
-    return report_notes(panel, join_notes(forecasts.notes, panel.notes), forecasts.failed)
+    return report_notes(panel, outcome.notes, outcome.forecasts.failed)
 
 
-def _in_batches(*arguments: Any, out: Path, **settings: Any) -> int:
-    from lagwise.workflow import forecasting
-
-    written = forecasting.forecast(*arguments, out=out, **settings)
+def _tell(written: Any, out: Path) -> int:
     say(written.found)
     if written.resumed:
         say(f"Resumed an interrupted run, which had finished {written.resumed:,} series.")
@@ -101,24 +83,13 @@ def _in_batches(*arguments: Any, out: Path, **settings: Any) -> int:
     return report_notes(*written.noted)
 
 
-def _job(
-    file: str, model: str | None, modelling: ModelFlags, options: ReadOptions, future: str | None, client: Any
-) -> "tuple[Model, Panel, Estimates | None]":
-    """The model, the series and, if the file is a store, their estimates."""
-    from lagwise.workflow.job import as_panel, chosen_model
-    from lagwise.workflow.store.file import is_store
+def _stored_fits(file: str, settings: dict[str, Any], future: str | None) -> Any:
+    from lagwise.workflow.store.columns import load_fits
 
-    if is_store(file):
-        from lagwise.workflow.store.columns import load_fits
-
-        settled = {"model": model, "season": modelling.season, "holidays": modelling.holidays}
-        settled |= {name: getattr(options, name) for name in ("id", "time", "value", "regressors", "origin", "gaps")}
-        if not future:  # with one, these say how to read it
-            settled |= {"every": options.every, "agg": options.agg}
-        for name in filter(settled.get, settled):
+    settled = ["model", "season", "holidays", "id", "time", "value", "regressors", "origin", "gaps"]
+    if not future:  # with one, these say how to read it
+        settled += ["every", "agg"]
+    for name in settled:
+        if settings[name]:
             raise InputError(f"--{name} cannot change the fits in {file}. Leave it out, or give it to lagwise fit.")
-        fits = load_fits(file)
-        return fits.model, fits.panel, fits.estimates
-    season = modelling.keywords()["season"]
-    spec = chosen_model(model, season, modelling.holidays)
-    return spec, as_panel(file, asdict(options), season, client), None
+    return load_fits(file)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from lagwise.cli.flags import AS_FOUND, Reading, numbers, with_lists
+from lagwise.cli.flags import AS_FOUND, Reading, Threads, numbers, with_lists
 from lagwise.cli.output import deliver, report_notes, say
 from lagwise.errors import InputError
 
@@ -21,7 +21,7 @@ def update(
     level: str = "99",
     refit: Literal["all", "drifted"] | None = None,
     search: bool = False,
-    threads: int | None = None,
+    threads: Threads = None,
     reading: Reading = AS_FOUND,
 ) -> int:
     """Add new rows to saved fits, and list the values that their forecasts did not expect.
@@ -40,8 +40,6 @@ def update(
         Then estimate again: all the series, or those whose errors have drifted.
     search
         In a refit, choose the orders or forms afresh.
-    threads
-        How many threads to use. By default, one a core.
     """
     from lagwise.data.write import check_target
     from lagwise.workflow.store.file import locked

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
-from lagwise.data.ragged import Ragged, offsets_of, positions
+from lagwise.data.ragged import Ragged, is_every, offsets_of, positions
 
 if TYPE_CHECKING:
     from lagwise.data.calendar import Calendar
@@ -29,7 +29,7 @@ class Batch:
     starts: Ints  # the calendar step of each series' first slot
     seasons: Ints  # each series' main season; 0 until it is known
     calendar: "Calendar | None" = None  # None when the series came without a time axis
-    names: Texts | None = None  # for a joint model, whose results speak of the series by name
+    names: Texts | None = None  # the ids as text, where results name the series or sample paths are drawn
     factors: "tuple[Factor, ...]" = ()  # the columns of text behind the regressors named column=level
 
     @classmethod
@@ -40,7 +40,9 @@ class Batch:
 
     @classmethod
     def concat(cls, parts: Sequence["Batch"]) -> "Batch":
-        names = ("values", "regressors", "starts", "seasons")
+        names = ["values", "regressors", "starts", "seasons"]
+        if parts[0].names is not None:
+            names.append("names")
         joined: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(parts[0], offsets=offsets_of(np.concatenate([part.lengths for part in parts])), **joined)
 
@@ -76,10 +78,16 @@ class Batch:
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
 
+    def with_regressors(self, added: Floats, names: Sequence[str]) -> Self:
+        regressors = np.ascontiguousarray(np.concatenate([self.regressors, added], axis=1))
+        return replace(self, regressors=regressors, regressor_names=(*self.regressor_names, *names))
+
     def without_regressors(self) -> Self:
         return replace(self, regressors=np.empty((len(self.values), 0)), regressor_names=(), factors=())
 
     def take(self, series: Ints) -> Self:
+        if is_every(series, len(self)):
+            return self
         return self.windows(series, np.zeros(len(series), np.int64), self.lengths[series])
 
     def windows(self, series: Ints, skip: Ints, lengths: Ints) -> Self:
@@ -129,3 +137,8 @@ class Future:
 
     def take(self, series: Ints) -> "Future":
         return Future(self.regressors[series])
+
+    def with_regressors(self, added: Floats) -> "Future":
+        """`added` has a row for each step of each series."""
+        added = added.reshape(len(self.regressors), self.horizon, added.shape[1])
+        return Future(np.ascontiguousarray(np.concatenate([self.regressors, added], axis=2)))

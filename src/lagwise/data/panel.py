@@ -44,6 +44,11 @@ class Panel:
             return self.batch
         return replace(self.batch, names=np.array([self.name(i) for i in range(len(self))], object))
 
+    def lone(self, index: int) -> Batch:
+        """One series, with its id if it has one."""
+        names = np.array([self.name(index)], object) if self.ids.width else None
+        return replace(self.batch.take(np.array([index])), names=names)
+
     def index(self, key: Any) -> int:
         """The place of the series with this id, or this tuple of ids. A lone series goes by its value column."""
         parts = key if isinstance(key, tuple) else (key,)

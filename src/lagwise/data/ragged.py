@@ -21,6 +21,11 @@ def positions(starts: Ints, lengths: Ints) -> Ints:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
+def is_every(rows: Ints, count: int) -> bool:
+    """Whether taking these rows of `count` would change nothing."""
+    return len(rows) == count and bool((rows == np.arange(count)).all())
+
+
 def equal_rows(rows: np.ndarray) -> list[Ints]:
     """The places of a matrix's equal rows, in groups."""
     if (rows == rows[0]).all():

@@ -5,7 +5,9 @@ backtest without refits and a loaded file are all the same estimates with other 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from lagwise.data.ragged import positions
 from lagwise.data.series import as_batch
 from lagwise.errors import MAX_SEASON, InputError, whole_number
 from lagwise.models.distributions import Distribution, Patchwork
-from lagwise.models.estimates import Estimates, texts
+from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.fit import Fit
 
 Refusals = dict[int, str]  # series -> the cause and the cure
@@ -40,22 +42,26 @@ class Model(ABC):
     @property
     def joint(self) -> bool:
         """Whether it learns from all series together, so that a panel is never split."""
-        return any(model.joint for model in self.inner_models)
+        return any(model.joint for model in self.parts.values())
 
     @property
     def takes_regressors(self) -> bool:
         return False
 
     @property
-    def inner_models(self) -> list["Model"]:
-        """The models that this one wraps or combines."""
-        values = (getattr(self, field.name) for field in fields(self))
-        return [
-            item
-            for value in values
-            for item in (value if isinstance(value, tuple) else (value,))
-            if isinstance(item, Model)
-        ]
+    def parts(self) -> dict[str, "Model"]:
+        """The models inside this one by name, in the order of `Estimates.parts`."""
+        return {}
+
+    @property
+    def learnt_version(self) -> str:
+        """Names the learnt constants that it reads when it forecasts. Estimates hold only under the same ones."""
+        return "+".join(sorted({model.learnt_version for model in self.parts.values()} - {""}))
+
+    @property
+    def makes_remarks(self) -> bool:
+        """Whether `_remarks` can have anything to say."""
+        return any(model.makes_remarks for model in self.parts.values())
 
     @abstractmethod
     def _estimate(self, batch: Batch) -> Estimates: ...
@@ -74,6 +80,18 @@ class Model(ABC):
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """A model that chooses orders, forms or members overrides this to keep its previous choice."""
         return self._estimate(batch)
+
+    def _admit(self, trained: Estimates, batch: Batch) -> Estimates:
+        """A joint model that can take new series without training again overrides this."""
+        reason = f"{self!r} learns from all the series together, and this one was not among them. Refit all of them."
+        return Estimates.none(len(batch)).noting(texts(len(batch), reason))
+
+    def _remarks(self, estimates: Estimates, batch: Batch, future: Future | None) -> Texts:
+        """Notes that depend on the latest values or on the future regressors, and so cannot be stored."""
+        return texts(len(batch))
+
+    def _refused_inside(self, estimates: Estimates, batch: Batch) -> Bools:
+        return np.zeros(len(batch), np.bool_)
 
     def _check(self) -> None:  # noqa: B027
         """Raise InputError for impossible settings."""
@@ -99,9 +117,16 @@ class Model(ABC):
 
     def estimate(self, batch: Batch) -> Estimates:
         """Fit every series. One that cannot be fitted is marked as failed, with the reason in its note."""
+        return self._fit_screened(self._estimate, batch)
+
+    def admit(self, trained: Estimates, batch: Batch) -> Estimates:
+        """Fit series that are new. A joint model keeps what it has learnt from the `trained` ones."""
+        return self._fit_screened(partial(self._admit, trained) if self.joint else self._estimate, batch)
+
+    def _fit_screened(self, fit: Callable[[Batch], Estimates], batch: Batch) -> Estimates:
         self.check_regressors(batch)
         batch, kept, refusals = self.screen(batch)
-        estimates = self._estimate(batch) if len(kept) else Estimates.none(0)
+        estimates = fit(batch) if len(kept) else Estimates.none(0)
         estimates = replace(estimates, seasons=batch.seasons)
         return estimates.spread(kept, len(kept) + len(refusals)).failing(refusals) if refusals else estimates
 
@@ -126,7 +151,10 @@ class Model(ABC):
 
     def reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """Fit every series again with its previous choice of model, or afresh where it has none that still works."""
-        chosen, estimates = np.flatnonzero(~previous.failed), Estimates.none(len(batch))
+        if self.joint and previous.failed.any():  # all the series must be fitted in one go
+            return self.estimate(batch)
+        chosen = np.flatnonzero(~previous.failed)
+        estimates = Estimates.none(len(batch))
         taken, kept, _ = self.screen(replace(batch, seasons=previous.seasons).take(chosen))
         if len(kept):
             again = self._reestimate(previous.take(chosen[kept]), taken)
@@ -139,9 +167,29 @@ class Model(ABC):
         future = Future(np.nan_to_num(batch.regressors[batch.offsets[1:] - 1, None]))
         return np.isfinite(self.predict(estimates, batch, future).point[:, 0])
 
-    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
+    def notes(self, estimates: Estimates, batch: Batch, future: Future | None = None) -> Texts:
         """Those from fitting, and any on the series as they are now."""
-        return estimates.notes
+        if not self.makes_remarks:
+            return estimates.notes
+        return join_notes(estimates.notes, self.remarks(estimates, batch, future))
+
+    def remarks(self, estimates: Estimates, batch: Batch, future: Future | None) -> Texts:
+        remarks = texts(len(batch))
+        if len(kept := np.flatnonzero(~estimates.failed)):
+            fitted = estimates.take(kept)
+            ahead = None if future is None else future.take(kept)
+            remarks[kept] = self._remarks(fitted, self.prepared(batch.take(kept), fitted), ahead)
+        return remarks
+
+    def refused(self, estimates: Estimates, batch: Batch) -> Bools:
+        """The fitted series that now hold a value that the model cannot take, or the parts that it relies on."""
+        flags = np.zeros(len(batch), np.bool_)
+        fitted = np.flatnonzero(~estimates.failed)
+        taken, kept, refusals = self.screen(replace(batch, seasons=estimates.seasons).take(fitted))
+        flags[fitted[list(refusals)]] = True
+        if len(kept):
+            flags[fitted[kept]] = self._refused_inside(estimates.take(fitted[kept]), taken)
+        return flags
 
     def still_valid(self, estimates: Estimates, batch: Batch) -> Estimates:
         """Fail the series whose later values this model cannot take, such as a zero under a log."""
@@ -193,7 +241,8 @@ class Model(ABC):
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            object.__setattr__(self, field.name, _frozen(getattr(self, field.name)))
+            value = _frozen(getattr(self, field.name))
+            object.__setattr__(self, field.name, _whole_as_int(value) if field.name == "season" else value)
         self._check_season()
         self._check()
 
@@ -211,16 +260,6 @@ def overwritten(estimates: Estimates, series: Ints, others: Estimates) -> Estima
     source = np.arange(len(estimates))
     source[series] = len(estimates) + np.arange(len(series))
     return Estimates.concat([estimates, others]).take(source)
-
-
-def with_parts(estimates: Estimates, parts: tuple[Estimates, ...]) -> Estimates:
-    """With its inner models estimated again. A series that has lost one of them fails."""
-    labels, failed = estimates.labels.copy(), estimates.failed.copy()
-    for old, new in zip(estimates.parts, parts):
-        failed |= new.failed & ~old.failed
-        for i in np.flatnonzero((old.labels != new.labels) & ~old.failed):
-            labels[i] = labels[i].replace(old.labels[i], new.labels[i], 1)
-    return replace(estimates, labels=labels, failed=failed, parts=parts)
 
 
 def too_short(model: Model, batch: Batch, needed: int | Ints, cure: str = "use Naive(), which needs one") -> Refusals:
@@ -263,6 +302,13 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple | range) else value
 
 
+def _whole_as_int(value: Any) -> Any:
+    """24.0 as 24: specs that compare equal must behave alike."""
+    if isinstance(value, tuple):
+        return tuple(map(_whole_as_int, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _trimmed(batch: Batch) -> Batch:
     """Treat a value whose regressors are unknown as missing, and drop the slots before each series' first value."""
     if batch.regressor_names and (unknown := np.isnan(batch.regressors).any(axis=1)).any():
@@ -282,7 +328,7 @@ def _unusable(batch: Batch) -> Refusals:
             counts = batch.count(infinite.reshape(len(batch.values), -1).sum(axis=1) > 0)
             for i in np.flatnonzero(counts).tolist():
                 refusals[i] = (
-                    f"The {what} {counts[i]} infinite value{'s' * int(counts[i] > 1)}. "
+                    f"The {what} {counts[i]} infinite value{'s' if counts[i] > 1 else ''}. "
                     "Put finite numbers there, or leave the places blank to mark them as missing."
                 )
     return refusals

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from statistics import NormalDist
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.data.batch import Batch
 
 QUANTILE_PATHS = 2000
 _VALUES_AT_ONCE = 4_000_000
@@ -18,15 +20,29 @@ def normal_quantiles(probabilities: Sequence[float]) -> Floats:
 
 
 def shocks(paths: int, horizon: int, seed: int) -> Floats:
-    """Standard normal draws, (paths, horizon). All series share them, so none depends on its place in a batch."""
+    """Standard normal draws, (paths, horizon). A longer horizon starts with the same ones."""
     return np.ascontiguousarray(np.random.default_rng(seed).standard_normal((horizon, paths)).T)
 
 
-def around(point: Floats, quantiles: Floats, probabilities: Sequence[float]) -> Floats:
-    """Stretch the quantiles of a skewed distribution, so that no interval of 50% or more leaves out its own point."""
-    sides = np.array(probabilities)[:, None, None]
-    quantiles = np.where(sides <= 0.25, np.minimum(quantiles, point), quantiles)
-    return np.where(sides >= 0.75, np.maximum(quantiles, point), quantiles)
+def series_shocks(paths: int, horizon: int, seeds: Ints) -> Floats:
+    """(series, paths, horizon)"""
+    return np.array([shocks(paths, horizon, seed) for seed in seeds.tolist()])
+
+
+def series_seeds(batch: Batch, seed: int) -> Ints:
+    """A seed for each series, from its id, so that its paths depend neither on its neighbours nor on their draws.
+
+    A series without an id is known by its ups and downs, which are the same in any units.
+    """
+    seeds = np.empty(len(batch), np.int64)
+    for i in range(len(batch)):
+        if batch.names is None:
+            values = batch.series(i)
+            identity = (np.diff(values[~np.isnan(values)]) > 0).tobytes()
+        else:
+            identity = batch.names[i].encode(errors="replace")
+        seeds[i] = int.from_bytes(blake2b(f"{seed}:".encode() + identity, digest_size=7).digest())
+    return seeds
 
 
 class Distribution(ABC):
@@ -37,8 +53,8 @@ class Distribution(ABC):
         """(probabilities, series, horizon)"""
 
     @abstractmethod
-    def sample(self, paths: int, seed: int) -> Floats:
-        """(series, paths, horizon)"""
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        """(series, paths, horizon), with a seed for each series."""
 
     def spread(self) -> Floats:
         """Half the width of the central 68%: the standard deviation, if the distribution is normal."""
@@ -66,8 +82,8 @@ class Bell(Distribution):
 
         return self.point + stdtrit(self.freedom, np.array(probabilities)[:, None])[:, :, None] * self.scale
 
-    def sample(self, paths: int, seed: int) -> Floats:
-        scores = correlated_scores(self.scale, self.weights, paths, seed)
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        scores = correlated_scores(self.scale, self.weights, paths, seeds)
         if self.freedom is not None:
             from scipy.special import ndtr, stdtrit
 
@@ -75,10 +91,10 @@ class Bell(Distribution):
         return self.point[:, None] + self.scale[:, None] * scores
 
 
-def correlated_scores(scale: Floats, weights: Floats | None, paths: int, seed: int) -> Floats:
+def correlated_scores(scale: Floats, weights: Floats | None, paths: int, seeds: Ints) -> Floats:
     """Paths of standard normal scores, (series, paths, horizon), correlated in time as `Bell` describes."""
     horizon = scale.shape[1]
-    draws = shocks(paths, horizon, seed)
+    draws = series_shocks(paths, horizon, seeds)
     if weights is None:
         variance = np.maximum.accumulate((scale / np.maximum(scale.max(axis=1, keepdims=True), 1e-300)) ** 2, axis=1)
         variance += 1e-12 * np.arange(1, horizon + 1)
@@ -92,7 +108,10 @@ def correlated_scores(scale: Floats, weights: Floats | None, paths: int, seed: i
 
 @dataclass
 class Simulated(Distribution):
-    """Known through its sample paths. `draw(series, paths, seed)` gives those of the listed series."""
+    """Known through its sample paths. `draw(series, paths, seed)` gives those of the listed series.
+
+    Quantiles describe each series alone, so they all come from one seed. `draw` must pickle, as a partial does.
+    """
 
     point: Floats
     draw: Callable[[Ints, int, int], Floats]
@@ -114,15 +133,15 @@ class Simulated(Distribution):
             ordered.sort()
             between = ordered[:, :, below] + share * (ordered[:, :, below + 1] - ordered[:, :, below])
             result[:, series] = between.transpose(2, 0, 1)
-        return around(self.point, result, probabilities)
+        return result
 
-    def sample(self, paths: int, seed: int) -> Floats:
-        return self.draw(np.arange(len(self.point)), paths, seed)
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        return np.concatenate([self.draw(np.array([i]), paths, seed) for i, seed in enumerate(seeds.tolist())])
 
 
 @dataclass
 class Mapped(Distribution):
-    """Another distribution under a rising function, which takes and returns arrays shaped (..., series, horizon)."""
+    """Another distribution under a rising function, which must pickle and takes arrays of (..., series, horizon)."""
 
     point: Floats
     inner: Distribution
@@ -131,8 +150,8 @@ class Mapped(Distribution):
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return self.function(self.inner.quantiles(probabilities))
 
-    def sample(self, paths: int, seed: int) -> Floats:
-        return self.function(self.inner.sample(paths, seed).transpose(1, 0, 2)).transpose(1, 0, 2)
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        return self.function(self.inner.sample(paths, seeds).transpose(1, 0, 2)).transpose(1, 0, 2)
 
 
 class Patchwork(Distribution):
@@ -150,8 +169,8 @@ class Patchwork(Distribution):
             result[:, series] = patch.quantiles(probabilities)
         return result
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         result = np.full((len(self.point), paths, self.point.shape[1]), np.nan)
         for series, patch in self.patches:
-            result[series] = patch.sample(paths, seed)
+            result[series] = patch.sample(paths, seeds[series])
         return result

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
-from lagwise.data.ragged import Ragged
+from lagwise.data.ragged import Ragged, is_every
 
 
 def texts(count: int, text: str = "") -> Texts:
@@ -89,12 +89,16 @@ class Estimates:
         return len(self.failed)
 
     def take(self, series: Ints) -> "Estimates":
+        if is_every(series, len(self)):
+            return self
         parts = tuple(part.take(series) for part in self.parts)
         columns = self.labels[series], self.notes[series], self.failed[series], self.seasons[series]
         return Estimates(self.parameters.take(series), *columns, parts, self.shared)
 
     def spread(self, series: Ints, count: int) -> "Estimates":
         """The inverse of `take`: put these entries at `series` among `count`, and leave the others unfitted."""
+        if is_every(series, count):
+            return self
         source = np.full(count, len(self))
         source[series] = np.arange(len(self))
         return Estimates.concat([self, Estimates.none(1)]).take(source)

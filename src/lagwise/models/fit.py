@@ -59,6 +59,8 @@ class Text(str):
 class Fit:
     """A fitted series. Families subclass this to name their parameters and to add what is particular to them."""
 
+    is_mixture = False  # of other models' forecasts, so that it has no components of its own
+
     def __init__(self, model: "Model", estimates: Estimates, batch: Batch, index: int = 0) -> None:
         if not model.joint and len(batch) > 1:
             estimates, batch, index = estimates.take(np.array([index])), batch.take(np.array([index])), 0
@@ -77,6 +79,11 @@ class Fit:
     def members(self) -> dict[str, float]:
         """The models that the forecast mixes, with their weights."""
         return {self.name: 1.0}
+
+    @property
+    def unwrapped(self) -> "Fit":
+        """The fit inside any transforms and other wrappers."""
+        return self
 
     @property
     def components(self) -> dict[str, Floats]:
@@ -174,7 +181,7 @@ class Fit:
         batch = extended(self.batch, y, X)
         for reason in self.model.screen(batch)[2].values():
             raise InputError(reason)
-        if self.model.inner_models and not self.model.can_forecast(self.estimates, batch)[0]:
+        if self.model.parts and not self.model.can_forecast(self.estimates, batch)[0]:
             least = np.nanmin(batch.values)
             raise InputError(f"{self.name} cannot take the new values, which go down to {least:g}. Fit it again.")
         updated = self.model.view(self.estimates, batch, self.index)
@@ -194,13 +201,11 @@ class Fit:
         scores = {"log-likelihood": self.loglik, "AIC": self.aic, "AICc": self.aicc, "BIC": self.bic}
         score_line = ", ".join(f"{name} {value:.2f}" for name, value in scores.items() if value is not None)
         members = [f"{weight:6.1%}  {name}" for name, weight in self.members.items()]
-        blocks = (
-            [heading, self.explain()],
-            ["The forecast mixes:", *members] * (len(members) > 1),
-            self._details(),
-            [score_line] * bool(score_line),
-            [self.note] * bool(self.note),
-        )
+        blocks = [[heading, self.explain()]]
+        if len(members) > 1:
+            blocks.append(["The forecast mixes:", *members])
+        blocks.append(self._details())
+        blocks += [[line] for line in (score_line, self.note) if line]
         return Text("\n\n".join("\n".join(block) for block in blocks if block))
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.errors import InputError, whole_number
 from lagwise.forking import require_polars_threads
-from lagwise.models.distributions import Distribution
+from lagwise.models.distributions import Distribution, series_seeds
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,11 +33,15 @@ def as_levels(levels: float | Iterable[float] | None) -> tuple[float, ...]:
     return tuple(dict.fromkeys(checked))
 
 
+def column_names(levels: Sequence[float]) -> list[str]:
+    return ["forecast", *(f"{side}_{level:g}" for level in levels for side in ("lo", "hi"))]
+
+
 def forecast_columns(distribution: Distribution, levels: Sequence[float]) -> dict[str, Floats]:
     """forecast, lo_80, hi_80 and so on, each (series, horizon)."""
-    names = [f"{side}_{level:g}" for level in levels for side in ("lo", "hi")]
     tails = [0.5 + sign * level / 200 for level in levels for sign in (-1, 1)]
-    return {"forecast": distribution.point} | (dict(zip(names, distribution.quantiles(tails))) if tails else {})
+    limits = list(distribution.quantiles(tails)) if tails else []
+    return dict(zip(column_names(levels), [distribution.point, *limits]))
 
 
 class Forecast:
@@ -60,7 +64,8 @@ class Forecast:
     def sample(self, paths: int = 1000, seed: int = 0) -> Floats:
         """Possible futures, one a row: (paths, horizon)."""
         paths = whole_number("paths", paths, 1, MAX_SAMPLE_VALUES // len(self.point))
-        return self.distribution.sample(paths, whole_number("seed", seed, 0))[self.fit.index]
+        seeds = series_seeds(self.fit.batch, whole_number("seed", seed, 0))
+        return self.distribution.sample(paths, seeds)[self.fit.index]
 
     def total(self, level: float = 95, *, paths: int = 10_000, seed: int = 0) -> tuple[float, float, float]:
         """The sum over the horizon as (point, lower, upper). Summing the limits would overstate its spread."""

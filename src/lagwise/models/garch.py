@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import MAX_HORIZON, InputError, number_between, one_of, whole_number
@@ -27,6 +27,7 @@ from lagwise.kernels.garch import (
     simulate_garch,
 )
 from lagwise.kernels.runtime.lanes import WIDTH
+from lagwise.models.compose.composite import Composite, Fitter, part_fit
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution, shocks
 from lagwise.models.estimates import Estimates, texts
@@ -38,7 +39,7 @@ _INTEGRATED = "The variance's persistence is at its limit of 1, so variance fore
 
 
 @dataclass(frozen=True, repr=False)
-class GARCH(Model):
+class GARCH(Composite):
     """Calm and turbulent spells: the intervals widen after large errors and narrow again after small ones.
 
     `p` counts the lags of squared errors and `q` those of the variance; q=0 is ARCH. `asymmetric` gives falls their
@@ -66,8 +67,12 @@ class GARCH(Model):
             number_between("start", self.start, 0, 1e300)
 
     @property
+    def parts(self) -> dict[str, Model]:
+        return {"mean": self.mean} if isinstance(self.mean, Model) else {}
+
+    @property
     def takes_regressors(self) -> bool:
-        return isinstance(self.mean, Model) and self.mean.takes_regressors
+        return any(model.takes_regressors for model in self.parts.values())
 
     @property
     def size(self) -> int:
@@ -75,13 +80,13 @@ class GARCH(Model):
         return 1 + self.p * (1 + self.asymmetric) + self.q + (self.errors == "t") + (self.mean == "constant")
 
     def _refuse(self, batch: Batch) -> Refusals:
-        return self._too_short(batch) | (self.mean.screen(batch)[2] if isinstance(self.mean, Model) else {})
+        return self._too_short(batch) | (self.parts["mean"].screen(batch)[2] if self.parts else {})
 
     def _too_short(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 3 * self.size, "use a model with a constant variance, such as Mean()")
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        parts = (self.mean.estimate(batch),) if isinstance(self.mean, Model) else ()
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        parts = tuple(fitter.fit(name, batch) for name in self.parts)
         errors = self._errors(parts, batch)
         flat = ~(errors.reduce(np.fmax) - errors.reduce(np.fmin) > 1e-13 * batch.reduce(np.fmax, np.abs(batch.values)))
         reason = f"{self!r} models the variance, but there is none: the mean fits every value. Use a simpler model."
@@ -93,7 +98,7 @@ class GARCH(Model):
         rows[~failed] = self._maximise(errors.take(np.flatnonzero(~failed)) if failed.any() else errors)
         notes[persistence(rows) > 1 - 1e-6] = _INTEGRATED
         label = f"GARCH({self.p},{self.q})" if self.q else f"ARCH({self.p})"
-        label = "GJR-" * self.asymmetric + label + "-t" * (self.errors == "t")
+        label = f"{'GJR-' if self.asymmetric else ''}{label}{'-t' if self.errors == 't' else ''}"
         if not parts:
             return Estimates.of(rows, label, notes, failed)
         notes[parts[0].failed] = ""
@@ -109,14 +114,14 @@ class GARCH(Model):
 
     def _errors(self, parts: tuple[Estimates, ...], batch: Batch) -> Batch:
         """What the variance recursion sees: the series itself, or the residuals of the mean's model."""
-        if not isinstance(self.mean, Model):
+        if not self.parts:
             return batch
-        return batch.with_values(batch.values - self.mean.replay(parts[0], batch).fitted)
+        return batch.with_values(batch.values - self.parts["mean"].replay(parts[0], batch).fitted)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         rows = estimates.parameters.matrix()
-        if isinstance(self.mean, Model):
-            fitted = self.mean.replay(estimates.parts[0], batch).fitted
+        if self.parts:
+            fitted = super()._replay(estimates, batch).fitted
             errors = batch.with_values(batch.values - fitted)
         else:
             fitted, errors = np.repeat(_means(rows), batch.lengths), batch
@@ -127,8 +132,8 @@ class GARCH(Model):
         rows, errors, horizon = estimates.parameters.matrix(), self._errors(estimates.parts, batch), future.horizon
         variance, freedom, effects = _variances(rows, errors, horizon)[1], np.empty((len(rows), horizon)), None
         matched_freedom(rows, variance, freedom)
-        if isinstance(self.mean, Model):
-            inner = self.mean.predict(estimates.parts[0], batch, future)
+        if self.parts:
+            inner = super()._predict(estimates, batch, future)
             point, effects = inner.point, _effects(inner, rows[:, SCALE], np.isnan(batch.values[batch.offsets[1:] - 1]))
             variance = np.maximum(_convolve(effects**2, variance), variance)
         else:
@@ -153,13 +158,13 @@ class Clustered(Distribution):
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return self.point + self.deviation * _unit_t(self.freedom, np.array(probabilities)[:, None, None])
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         from scipy.special import ndtr
 
         horizon, blocks = self.point.shape[1], -(-paths // WIDTH)
-        normal = shocks(blocks * WIDTH, horizon, seed).reshape(blocks, WIDTH, horizon).transpose(0, 2, 1)
         result = np.empty((len(self.point), paths, horizon))
         for series, row in enumerate(self.rows):
+            normal = shocks(blocks * WIDTH, horizon, seeds[series]).reshape(blocks, WIDTH, horizon).transpose(0, 2, 1)
             tail = row[TAIL]
             draws = np.array(_unit_t(1 / tail, ndtr(normal)) if tail else normal, order="C")
             simulate_garch(self.errors.series(series), row, draws)
@@ -175,8 +180,7 @@ class GARCHFit(Fit):
     @cached_property
     def mean(self) -> Fit | None:
         """The fit of the model for the mean, if there is one."""
-        mean = self.model.mean
-        return mean.view(self.estimates.parts[0], self.batch, self.index) if isinstance(mean, Model) else None
+        return part_fit(self, "mean") if self.model.parts else None
 
     @property
     def _slots(self) -> dict[str, int]:

@@ -12,10 +12,9 @@ from lagwise.data.regressors.fourier import MAX_HARMONICS, fourier_columns
 from lagwise.errors import whole_number
 from lagwise.kernels.series.harmonics import choose_harmonics
 from lagwise.models.arima.spec import AutoARIMA
-from lagwise.models.compose.wrapper import Wrapper, WrapperFit
-from lagwise.models.contract import Model, Replay
+from lagwise.models.compose.composite import Fitter, Input, Wrapper, WrapperFit, wrapped
+from lagwise.models.contract import Model
 from lagwise.models.cycles import MAX_CYCLES, check_cycles, cycles_of, cycles_text
-from lagwise.models.distributions import Distribution, Patchwork
 from lagwise.models.estimates import Estimates
 
 
@@ -38,32 +37,27 @@ class HarmonicARIMA(Wrapper):
     def _check_season(self) -> None:
         check_cycles(self.seasonal_cycles)
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
-        return _with_waves(batch, estimates.parameters[0])
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
+        return _with_waves(batch, estimates.parameters[int(estimates.failed.argmin())])
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    def inputs(self, name: str, estimates: Estimates, batch: Batch, future: Future | None = None) -> Iterator[Input]:
+        return _groups(estimates.parameters.matrix(), batch, future)
+
+    def _rows(self, batch: Batch, fitter: Fitter) -> Floats:
+        """Each series' cycles, then the number of waves of each. The series of a joint model share theirs."""
+        if fitter.kept is not None:
+            return fitter.kept.parameters.matrix()
+        if fitter.trained is not None:
+            return np.tile(fitter.trained.parameters[int(fitter.trained.failed.argmin())], (len(batch), 1))
         cycles = cycles_of(self, batch)
         rows = np.column_stack([cycles, choose_harmonics(batch.values, batch.offsets, cycles, self.max_harmonics)])
-        places, pieces = zip(*((series, self.model.estimate(part)) for series, part in _groups(rows, batch)))
-        inner = Estimates.concat(pieces).take(np.argsort(np.concatenate(places)))
-        return self._around(inner, rows, " + waves" + cycles_text(np.where(rows[:, MAX_CYCLES:] > 0, cycles, 1)))
+        return np.tile(rows[rows[:, MAX_CYCLES:].sum(axis=1).argmax()], (len(batch), 1)) if self.joint else rows
 
-    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        patches, horizon = [], future.horizon
-        for series, part in _groups(estimates.parameters.matrix(), batch):
-            waves = _waves(positions(part.ends, np.full(len(part), horizon)), estimates.parameters[series[0]])[0]
-            known = np.concatenate(
-                [future.regressors[series], waves.reshape(len(part), horizon, waves.shape[1])], axis=2
-            )
-            patches.append((series, self.model.predict(estimates.parts[0].take(series), part, Future(known))))
-        return Patchwork(len(batch), horizon, patches)
-
-    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        result = Replay(np.empty(len(batch.values)), np.empty(len(batch.values)))
-        for series, part in _groups(estimates.parameters.matrix(), batch):
-            slots = positions(batch.offsets[series], part.lengths)
-            result.fitted[slots], result.innovations[slots] = self.model.replay(estimates.parts[0].take(series), part)
-        return result
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        rows = self._rows(batch, fitter)
+        inner = fitter.fit_groups("model", _groups(rows, batch))
+        used = np.where(rows[:, MAX_CYCLES:] > 0, rows[:, :MAX_CYCLES], 1)
+        return wrapped(inner, rows, " + waves" + cycles_text(used))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "HarmonicFit":
         return HarmonicFit(self, estimates, batch, index)
@@ -79,15 +73,16 @@ def _waves(steps: Ints, row: Floats) -> tuple[Floats, tuple[str, ...]]:
 
 def _with_waves(batch: Batch, row: Floats) -> Batch:
     waves, names = _waves(positions(batch.starts, batch.lengths), row)
-    regressors, seasons = (
-        np.ascontiguousarray(np.column_stack([batch.regressors, waves])),
-        np.ones(len(batch), np.int64),
-    )
-    return replace(batch, regressors=regressors, regressor_names=batch.regressor_names + names, seasons=seasons)
+    return replace(batch.with_regressors(waves, names), seasons=np.ones(len(batch), np.int64))
 
 
-def _groups(rows: Floats, batch: Batch) -> Iterator[tuple[Ints, Batch]]:
-    return ((series, _with_waves(batch.take(series), rows[series[0]])) for series in equal_rows(rows))
+def _groups(rows: Floats, batch: Batch, future: Future | None = None) -> Iterator[Input]:
+    for series in equal_rows(rows):
+        part, row, ahead = batch.take(series), rows[series[0]], None
+        if future is not None:
+            steps = positions(part.ends, np.full(len(part), future.horizon))
+            ahead = future.take(series).with_regressors(_waves(steps, row)[0])
+        yield Input(series, _with_waves(part, row), ahead)
 
 
 class HarmonicFit(WrapperFit):

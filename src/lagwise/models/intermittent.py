@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import number_between
 from lagwise.kernels.intermittent import run_aggregated, run_intermittent
 from lagwise.models.contract import Model, Refusals, Replay
-from lagwise.models.distributions import Distribution, around, shocks
+from lagwise.models.distributions import Distribution, series_shocks
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
 
@@ -27,12 +27,11 @@ class Demand(Distribution):
     whole: Bools
 
     def _inverse(self, probabilities: Floats) -> Floats:
-        """(series, *probabilities.shape)"""
+        """Of probabilities that broadcast against (series, 1, 1)."""
         from scipy.special import gammaincinv
 
         chance, variation, mean, whole = (
-            part.reshape(-1, *[1] * probabilities.ndim)
-            for part in (self.chance, self.variation, self.point[:, 0], self.whole)
+            part[:, None, None] for part in (self.chance, self.variation, self.point[:, 0], self.whole)
         )
         chance = np.maximum(chance, 1e-12)
         share = np.maximum(1 - (1 - probabilities) / chance, 0.0)
@@ -40,12 +39,13 @@ class Demand(Distribution):
         return np.where(whole * share > 0, np.maximum(np.rint(sizes), 1), sizes)
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
-        return around(self.point, self._inverse(np.array(probabilities)).T[:, :, None], probabilities)
+        sizes = self._inverse(np.array(probabilities)[:, None]).transpose(1, 0, 2)
+        return np.repeat(sizes, self.point.shape[1], axis=2)
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         from scipy.special import ndtr
 
-        return self._inverse(ndtr(shocks(paths, self.point.shape[1], seed)))
+        return self._inverse(ndtr(series_shocks(paths, self.point.shape[1], seeds)))
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,6 +10,7 @@ import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
+from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import offsets_of, positions
 from lagwise.errors import MAX_SEASON, InputError, whole_number
@@ -19,9 +20,9 @@ from lagwise.stats.decomposition import MAX_SEASONS, mstl_parts
 from lagwise.stats.samples import without_gaps
 from lagwise.stats.stationarity import STRONG_SEASON, short_bandwidth
 from lagwise.stats.transforms import guerrero_lambdas
-from lagwise.workflow.forecasting import text_column
 from lagwise.workflow.job import as_panel
 from lagwise.workflow.parallel import map_chunks
+from lagwise.workflow.pipeline import text_column
 
 Columns = dict[str, Any]
 
@@ -43,7 +44,9 @@ def features(
     seasonal difference, if one is needed. What a series cannot support is null, with the reason in `note`.
     `options` are those of `lagwise.read`.
     """
-    panel = as_panel(data, options, season if season is None else whole_number("season", season, 1, MAX_SEASON))
+    panel = as_panel(
+        data, ReadOptions.of(options), season if season is None else whole_number("season", season, 1, MAX_SEASON)
+    )
     columns, series = _over_panel(_describe, panel, (), threads, executor), np.arange(len(panel))
     for name in _WHOLE_NUMBERS:
         columns[name] = pl.Series(columns[name], nan_to_null=True).cast(pl.Int64)
@@ -68,7 +71,7 @@ def components(
     seasons = tuple(sorted({whole_number("season", one, 1, MAX_SEASON) for one in given}))
     if len(seasons) > MAX_SEASONS:
         raise InputError(f"MSTL takes at most {MAX_SEASONS} seasons, but got {len(seasons)}. Keep the main ones.")
-    panel = as_panel(data, options, seasons or None)
+    panel = as_panel(data, ReadOptions.of(options), seasons or None)
     batch, columns = panel.batch, _over_panel(_split, panel, (seasons, robust), threads, executor)
     series, steps = np.repeat(np.arange(len(panel)), batch.lengths), positions(batch.starts, batch.lengths)
     name = panel.value_name

@@ -1,16 +1,16 @@
-"""From a call's arguments to the panel and model that they describe."""
+"""From a call's arguments to the job, the panel and the model that they describe."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-import lagwise
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.reading.read import load_panel
-from lagwise.errors import MAX_SEASON, InputError, number_between
+from lagwise.errors import MAX_HORIZON, MAX_SEASON, InputError, number_between, whole_number
 from lagwise.models.contract import Model
+from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
 from lagwise.models.registry import as_model
 from lagwise.workflow.scale.cluster import cluster_panel
 
@@ -18,9 +18,39 @@ DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None
 
 
-def as_panel(data: Any, options: dict[str, Any], season: Season = None, executor: Any = None) -> Panel:
+@dataclass(frozen=True)
+class Question:
+    """What is asked of the forecasts. A field here is an option of every call and command that forecasts."""
+
+    horizon: int
+    levels: tuple[float, ...] = DEFAULT_LEVELS
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "horizon", whole_number("horizon", self.horizon, 1, MAX_HORIZON))
+        object.__setattr__(self, "levels", as_levels(self.levels))
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a forecast, apart from the data."""
+
+    model: Model
+    question: Question
+    reading: ReadOptions = ReadOptions()
+    season: Season = None
+
+    @classmethod
+    def of(cls, model: Any = None, season: Season = None, holidays: str | None = None, **options: Any) -> "Job":
+        """`options` are the fields of Question, and those of `lagwise.read`."""
+        spec = chosen_model(model, season, holidays)
+        asked = {field.name: options.pop(field.name) for field in fields(Question) if field.name in options}
+        reading = ReadOptions.of(options)
+        return cls(spec, Question(**asked), reading, season)
+
+
+def as_panel(data: Any, options: ReadOptions, season: Season = None, executor: Any = None) -> Panel:
     """Read the data, unless it is a panel already. `season` overrides the calendar's."""
-    panel = data if isinstance(data, Panel) else _read(data, ReadOptions.of(options), executor)
+    panel = data if isinstance(data, Panel) else _read(data, options, executor)
     if season is None:
         return panel
     return replace(panel, batch=replace(panel.batch, seasons=np.full(len(panel), round(min(_cycles(season))))))
@@ -37,7 +67,9 @@ def chosen_model(model: Any, season: Season = None, holidays: str | None = None)
     if season is not None:
         spec = _with_season(spec, _cycles(season))
     if holidays is not None:
-        spec = lagwise.WithCalendar(spec, holidays=holidays)
+        from lagwise.models.compose.calendar import WithCalendar
+
+        spec = WithCalendar(spec, holidays=holidays)
     return spec
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.models.auto import learnt
 from lagwise.models.compose.combination import Blend, pooled
-from lagwise.models.distributions import Distribution, normal_quantiles, shocks
+from lagwise.models.distributions import Distribution, normal_quantiles, series_shocks
 
 
 def spread_and_disagreement(
@@ -74,16 +74,16 @@ class Widened(Distribution):
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return self._values(normal_quantiles(probabilities)[:, None, None])
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         """Each series' first member ties the steps together, and an error in the model is common to them all."""
-        own = np.tile(shocks(paths, self.point.shape[1], seed), (len(self.point), 1, 1))
+        own = series_shocks(paths, self.point.shape[1], seeds)
         firsts = np.argmax(self.blend.weights > 0, axis=0)
         for place in np.unique(firsts).tolist():
             member = self.blend.members[place]
             spread = member.spread()[:, None]
             usable = (firsts == place)[:, None, None] & (spread > 0)
-            np.divide(member.sample(paths, seed) - member.point[:, None], spread, out=own, where=usable)
-        common = shocks(paths, self.point.shape[1] + 1, seed)[:, -1:]
+            np.divide(member.sample(paths, seeds) - member.point[:, None], spread, out=own, where=usable)
+        common = series_shocks(paths, self.point.shape[1] + 1, seeds)[:, :, -1:]
         scores = np.sqrt(1 - learnt.COMMON) * own + np.sqrt(learnt.COMMON) * common
         return self._values(scores.transpose(1, 0, 2)).transpose(1, 0, 2)
 

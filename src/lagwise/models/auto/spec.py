@@ -1,14 +1,13 @@
 """The spec Auto."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
-from lagwise.data.ragged import Ragged
 from lagwise.data.wording import counted, listed
 from lagwise.kernels.series.spikes import without_spikes
 from lagwise.kernels.series.traits import NOISE, STEADINESS, ZEROS, measure_traits
@@ -24,7 +23,8 @@ from lagwise.models.auto.weights import (
     kinds_of,
     learnt_weights,
 )
-from lagwise.models.compose.combination import Ensemble, EnsembleFit
+from lagwise.models.compose.combination import Blend, Ensemble, EnsembleFit, numbered
+from lagwise.models.compose.composite import Fitter
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of
 from lagwise.models.distributions import Distribution, Mapped, Patchwork
@@ -62,8 +62,16 @@ class Auto(Ensemble):
         return members_for(self.seasonal_cycles if isinstance(self.season, tuple | float) else None)
 
     @property
-    def members(self) -> Sequence[Model]:
-        return [member.model for member in self.pool]
+    def parts(self) -> dict[str, Model]:
+        return numbered([member.model for member in self.pool])
+
+    @property
+    def learnt_version(self) -> str:
+        return "auto-1"
+
+    @property
+    def makes_remarks(self) -> bool:
+        return True
 
     def trims(self, estimates: Estimates) -> Floats:
         return _TRIMS[self.layout(estimates).kinds]
@@ -80,7 +88,7 @@ class Auto(Ensemble):
         rest = estimates.parameters.matrix()[:, len(self.pool) :]
         return Layout(rest[:, 0].astype(np.int64), rest[:, 1].astype(np.int64), rest[:, 2], rest[:, 3:])
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
         return batch.with_values(self._tamed(replace(batch, seasons=estimates.seasons), *self.layout(estimates)[:2])[0])
 
     def _tamed(self, batch: Batch, kinds: Ints, known: Ints) -> Floats:
@@ -92,14 +100,18 @@ class Auto(Ensemble):
         waited = batch.with_values(values).leading_gaps() - batch.leading_gaps()
         return without_spikes(values, batch.offsets, batch.seasons, cautious, known - waited)
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         launched = after_launch(batch, batch.lengths)
         kinds = kinds_of(launched, _traits(launched), cycles_of(self, launched))
         tamed = batch.with_values(self._tamed(batch, kinds, batch.lengths)[0])
         traits = _traits(tamed)
         features = features_of(tamed, traits)
-        weights, widening = self._weights(tamed, kinds, traits, features)
-        parts, weights, notes = self._fit_members(tamed, weights)
+        if fitter.kept is None:
+            weights, widening = self._weights(tamed, kinds, traits, features)
+        else:
+            weights = self.weights_of(fitter.kept)
+            kinds, _, widening, features = self.layout(fitter.kept)
+        parts, weights, notes = self._fit_members(tamed, weights, fitter)
         said = texts(len(batch))
         said[launched.observed < batch.observed] = "The zeros before the first sale are left out."
         if batch.regressor_names:
@@ -107,19 +119,8 @@ class Auto(Ensemble):
         rows = np.column_stack([weights.T, *Layout(kinds, batch.lengths, widening, features)])
         return Estimates.of(rows, self._labels(weights > 0), join_notes(notes, said), weights.sum(axis=0) == 0, parts)
 
-    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
-        """The members are fitted to any new shifts too, so those are new no longer."""
-        rows = previous.parameters.matrix().copy()
-        rows[:, len(self.pool) + 1] = batch.lengths
-        return super()._reestimate(replace(previous, parameters=Ragged.of_matrix(rows)), batch)
-
-    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
-        kept, notes = np.flatnonzero(~estimates.failed), texts(len(batch))
-        if len(kept):
-            fitted = estimates.take(kept)
-            series = self.prepared(batch.take(kept), fitted)
-            notes[kept] = _spike_notes(series, *self._tamed(series, *self.layout(fitted)[:2]))
-        return join_notes(estimates.notes, notes)
+    def _remarks(self, estimates: Estimates, batch: Batch, future: Future | None) -> Texts:
+        return _spike_notes(batch, *self._tamed(batch, *self.layout(estimates)[:2]))
 
     def _weights(self, batch: Batch, kinds: Ints, traits: Floats, features: Floats) -> tuple[Floats, Floats]:
         sporadic = is_sporadic(batch, traits) & (kinds == Kind.WITH_REGRESSORS)
@@ -149,10 +150,12 @@ class Auto(Ensemble):
             patches = [(i, self._predict(estimates.take(i), batch.take(i), future.take(i))) for i in groups]
             return Patchwork(len(batch), future.horizon, patches)
         tamed = self._tamed(batch, kinds, known)
-        blend = self._blend(estimates, batch.with_values(tamed[0]), future)
+        seen = batch.with_values(tamed[0])
+        members, weights = self._working(estimates, seen)
+        blend = Blend([model.predict(part, seen, future) for model, part in members], weights, self.trims(estimates))
         floor = self._floors(batch)[:, None]
         if sporadic.all():
-            return Mapped(np.maximum(blend.point, floor), blend, lambda values: np.maximum(values, floor))
+            return Mapped(np.maximum(blend.point, floor), blend, partial(np.maximum, floor))
         least = np.where(kinds == Kind.SHORT, 0.4 / batch.observed**2, 0.0)[:, None]  # one value shows no spread
         factor, addition = tamed[1:, batch.offsets[1:] - 1, None]
         return Widened(blend, features, batch.seasons, floor, widening, factor, addition, least)
@@ -164,7 +167,7 @@ class Auto(Ensemble):
         # A shift is certain only once a second value has shown it.
         earlier = np.maximum(np.arange(len(batch.values)) - 2, np.repeat(batch.offsets[:-1], batch.lengths))
         factor, addition = self._tamed(batch, *self.layout(estimates)[:2])[1:, earlier]
-        fitted = factor * super()._replay(estimates, batch).fitted + addition
+        fitted = factor * super()._replay(estimates, self.inner_batch("", estimates, batch)).fitted + addition
         fitted = np.maximum(fitted, np.repeat(self._floors(batch), batch.lengths))
         return Replay(fitted, batch.values - fitted)
 
@@ -196,7 +199,7 @@ class AutoFit(EnsembleFit):
     def explain(self) -> str:
         kind, series = (
             self.model.layout(self.estimates)[0][0],
-            self.model.prepared(self.model.inner_batch(self.estimates, self.batch), self.estimates),
+            self.model.prepared(self.model.inner_batch("", self.estimates, self.batch), self.estimates),
         )
         traits = _traits(series)[0]
         count, leader = len(self.fits), max(self.members, key=self.members.__getitem__)

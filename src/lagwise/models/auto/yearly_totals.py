@@ -1,13 +1,14 @@
 """Temporal aggregation: a model's seasonal shape, scaled to a forecast of whole cycles."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of
 from lagwise.kernels.series.gaps import fill_batch
-from lagwise.models.compose.wrapper import Wrapper
+from lagwise.models.compose.composite import Fitter, Wrapper, wrapped
 from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates
@@ -23,9 +24,9 @@ class ToCycleMeans(Wrapper):
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 3 * batch.seasons)
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        shape, means = self.model.estimate(batch), _CYCLES.estimate(_cycle_means(batch))
-        return replace(self._around(shape, np.empty((len(batch), 0)), " scaled to cycle totals"), parts=(shape, means))
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        shape, means = fitter.fit("model", batch), _CYCLES.estimate(_cycle_means(batch))
+        return replace(wrapped(shape, np.empty((len(batch), 0)), " scaled to cycle totals"), parts=(shape, means))
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         count, horizon, seasons = len(batch), future.horizon, batch.seasons[:, None]
@@ -38,7 +39,7 @@ class ToCycleMeans(Wrapper):
         wanted = np.take_along_axis(means, cycles, 1)
         factor = np.divide(wanted, own, out=np.ones_like(own), where=(own > 0) & (wanted > 0))
         inner = super()._predict(estimates, batch, future)
-        return Mapped(factor * inner.point, inner, lambda values: factor * values)
+        return Mapped(factor * inner.point, inner, partial(np.multiply, factor))
 
 
 def _cycle_means(batch: Batch) -> Batch:

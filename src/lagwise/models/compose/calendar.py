@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints, Texts
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, equal_rows, offsets_of, positions
 from lagwise.data.regressors import events as columns_of
@@ -21,10 +21,9 @@ from lagwise.data.regressors.fourier import MAX_HARMONICS, fourier_columns
 from lagwise.data.wording import listed
 from lagwise.errors import MAX_SEASON, InputError, number_between, whole_number
 from lagwise.kernels.series.column_choice import ASKED, choose_columns
-from lagwise.models.compose.wrapper import Wrapper, WrapperFit
-from lagwise.models.contract import Refusals, Replay
-from lagwise.models.distributions import Distribution, Patchwork
-from lagwise.models.estimates import Estimates, join_notes, texts
+from lagwise.models.compose.composite import Fitter, Input, Wrapper, WrapperFit, wrapped
+from lagwise.models.contract import Refusals
+from lagwise.models.estimates import Estimates, texts
 
 
 @dataclass(frozen=True, repr=False)
@@ -149,8 +148,7 @@ class WithCalendar(Wrapper):
         seasons = batch.seasons
         for period, _ in self._fourier(batch):  # its Fourier terms replace the model's own season
             seasons = np.where((np.abs(seasons - period) < 1) | (seasons == 0), 1, seasons)
-        regressors = np.ascontiguousarray(np.concatenate([batch.regressors, added], axis=1))
-        return replace(batch, regressors=regressors, regressor_names=batch.regressor_names + names, seasons=seasons)
+        return replace(batch.with_regressors(added, names), seasons=seasons)
 
     def _choose(self, batch: Batch, columns: Sequence[Column]) -> Bools:
         chosen = np.zeros((len(batch), len(columns)), np.bool_)
@@ -163,21 +161,43 @@ class WithCalendar(Wrapper):
             choose_columns(batch.values, batch.offsets, batch.regressors, table, keys, uses, int(season), chosen)
         return chosen | chosen.any(axis=0) if self.joint else chosen
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        columns = self._columns(batch, batch.starts.min(), batch.ends.max() - 1)
-        chosen, pieces, places, notes = self._choose(batch, columns), [], [], texts(len(batch))
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        if fitter.trained is None:
+            columns = self._columns(batch, batch.starts.min(), batch.ends.max() - 1)
+            chosen = self._choose(batch, columns)
+        else:
+            columns = self.columns(fitter.trained, batch)
+            chosen = np.ones((len(batch), len(columns)), np.bool_)
+        if fitter.kept is not None:
+            chosen, changed = self._kept_columns(fitter.kept, batch, columns, chosen)
+            inner = fitter.kept.parts[0]
+            fitter = replace(fitter, kept=replace(fitter.kept, parts=(replace(inner, failed=inner.failed | changed),)))
+        groups = []
+        notes = texts(len(batch))
         for series in equal_rows(chosen):
             used = [column for column, flag in zip(columns, chosen[series[0]]) if flag]
-            pieces.append(self.model.estimate(self._with_columns(batch.take(series), used)))
-            places.append(series)
+            groups.append(Input(series, self._with_columns(batch.take(series), used), None))
             notes[series] = self._note(columns, used)
-        inner = Estimates.concat(pieces).take(np.argsort(np.concatenate(places)))
+        inner = fitter.fit_groups("model", groups)
         checksums = np.tile([_checksum(column) for column in columns], (len(batch), 1))
         entries = np.column_stack([batch.starts, batch.ends - 1, checksums]).astype(np.float64)
         kept = np.column_stack([np.ones((len(batch), 2), np.bool_), chosen])
         notes[inner.failed] = ""
         rows = Ragged(entries[kept], offsets_of(kept.sum(axis=1)))
-        return self._around(inner, rows, " + calendar").noting(notes)
+        return wrapped(inner, rows, " + calendar").noting(notes)
+
+    def _kept_columns(
+        self, kept: Estimates, batch: Batch, columns: Sequence[Column], chosen: Bools
+    ) -> tuple[Bools, Bools]:
+        """A refit keeps a series' columns, and adds any event that has now happened. Also returns who changed."""
+        chosen = chosen & np.array([column.use == ASKED for column in columns], np.bool_)
+        changed = np.zeros(len(batch), np.bool_)
+        for series, used in self._groups(kept, batch):
+            names = [column.name for column in used]
+            chosen[series] |= np.array([column.name in names for column in columns], np.bool_)
+            for i in series.tolist():
+                changed[i] = names != [column.name for column, flag in zip(columns, chosen[i]) if flag]
+        return chosen, changed
 
     def _note(self, columns: Sequence[Column], used: Sequence[Column]) -> str:
         names, notes = {column.name for column in used}, []
@@ -207,40 +227,19 @@ class WithCalendar(Wrapper):
 
     def columns(self, estimates: Estimates, batch: Batch) -> list[Column]:
         """The columns of one series, or of the series of a joint model, which share them."""
-        first = np.flatnonzero(~estimates.failed)[:1]
-        return next(self._groups(estimates.take(first), self.prepared(batch.take(first), estimates.take(first))))[1]
+        first = estimates.take(np.flatnonzero(~estimates.failed)[:1])
+        return next(self._groups(first, self.prepared(batch.take(np.array([batch.observed.argmax()])), first)))[1]
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
         return self._with_columns(batch, self.columns(estimates, batch))
 
-    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        patches, horizon = [], future.horizon
-        for series, columns in self._groups(estimates, batch, horizon):
-            part = batch.take(series)
-            added = self._regressors(part, columns, positions(part.ends, np.full(len(part), horizon)))[0]
-            given = np.concatenate([future.regressors[series], added.reshape(len(part), horizon, -1)], axis=2)
-            inner = (
-                estimates.parts[0].take(series),
-                self._with_columns(part, columns),
-                Future(np.ascontiguousarray(given)),
-            )
-            patches.append((series, self.model.predict(*inner)))
-        return patches[0][1] if len(patches) == 1 else Patchwork(len(batch), horizon, patches)
-
-    def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        result = Replay(np.empty(len(batch.values)), np.empty(len(batch.values)))
-        for series, columns in self._groups(estimates, batch):
-            slots = positions(batch.offsets[series], batch.lengths[series])
-            inner = self.model.replay(estimates.parts[0].take(series), self._with_columns(batch.take(series), columns))
-            result.fitted[slots], result.innovations[slots] = inner
-        return result
-
-    def notes(self, estimates: Estimates, batch: Batch) -> Texts:
-        return (
-            join_notes(estimates.notes, self.model.notes(estimates.parts[0], batch))
-            if estimates.parts
-            else estimates.notes
-        )
+    def inputs(self, name: str, estimates: Estimates, batch: Batch, future: Future | None = None) -> Iterator[Input]:
+        for series, columns in self._groups(estimates, batch, future.horizon if future else 0):
+            part, ahead = batch.take(series), None
+            if future is not None:
+                steps = positions(part.ends, np.full(len(part), future.horizon))
+                ahead = future.take(series).with_regressors(self._regressors(part, columns, steps)[0])
+            yield Input(series, self._with_columns(part, columns), ahead)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "CalendarFit":
         return CalendarFit(self, estimates, batch, index)
@@ -269,7 +268,9 @@ class CalendarFit(WrapperFit):
     def _details(self) -> list[str]:
         width = max(map(len, self.effects), default=0)
         effects = [f"{name:<{width}}  {effect:+12.6g}" for name, effect in self.effects.items()]
-        return self.inner._details() + ["", "Calendar effects, in the series' units:", *effects] * bool(effects)
+        if not effects:
+            return self.inner._details()
+        return [*self.inner._details(), "", "Calendar effects, in the series' units:", *effects]
 
 
 def _checksum(column: Column) -> int:

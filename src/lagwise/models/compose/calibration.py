@@ -14,7 +14,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch
 from lagwise.data.ragged import offsets_of, positions
-from lagwise.models.distributions import Distribution, shocks
+from lagwise.models.distributions import Distribution, series_shocks
 from lagwise.models.estimates import texts_by_code
 
 FEWEST_ERRORS = 3
@@ -132,7 +132,7 @@ class Calibration:
         codes = np.where(self.scarce, 0, (self.counts[:, 0] << 40) + (last << 20) + self.depth)
         return texts_by_code(codes, lambda code: _note(code >> 40, code >> 20 & 0xFFFFF, code & 0xFFFFF))
 
-    def scores(self, horizon: int, paths: int, seed: int) -> Floats:
+    def scores(self, horizon: int, paths: int, seeds: Ints) -> Floats:
         """Standard normal paths, (series, paths, horizon), whose steps move together as the errors did."""
         count, steps, windows = self.errors.shape
         by_origin = np.zeros((count, steps, windows + steps))
@@ -142,9 +142,9 @@ class Calibration:
         walk = np.tri(steps) / np.sqrt(np.arange(1, steps + 1))[:, None]
         loadings = _unit_rows(by_origin) * np.sqrt(self.counts)[:, :, None]
         loadings = _unit_rows(np.concatenate([loadings, np.broadcast_to(walk, (count, steps, steps))], axis=2))
-        draws = shocks(paths, loadings.shape[2] + horizon, seed)
+        draws = series_shocks(paths, loadings.shape[2] + horizon, seeds)
         scores = np.zeros((count, paths, max(horizon, steps)))
-        scores[:, :, :steps] = draws[:, : loadings.shape[2]] @ loadings.transpose(0, 2, 1)
+        scores[:, :, :steps] = draws[:, :, : loadings.shape[2]] @ loadings.transpose(0, 2, 1)
         # Past the calibrated steps, each one brings as much new variance as the last of those did.
         ties = np.einsum("shw,shw->sh", loadings, np.roll(loadings, 1, axis=1))
         news = np.where(self.depth > 1, 1 - np.clip(self.at_depth(ties), 0, 1) ** 2, 1.0)
@@ -153,7 +153,7 @@ class Calibration:
             past = np.flatnonzero(self.depth <= step)
             new = (news * (self.depth / (step + 1)) ** (2 * growth))[past, None]
             scores[past, :, step] = (
-                np.sqrt(1 - new) * scores[past, :, step - 1] + np.sqrt(new) * draws[:, step - horizon]
+                np.sqrt(1 - new) * scores[past, :, step - 1] + np.sqrt(new) * draws[past, :, step - horizon]
             )
         return scores[:, :, :horizon]
 
@@ -198,11 +198,11 @@ class Calibrated(Distribution):
         widths = self._half_widths(Calibration(self.rows, self.steps), levels, which[:, None, None])
         return self.point + np.sign(signed)[:, None, None] * widths
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         from scipy.special import erf
 
         calibration = Calibration(self.rows, self.steps)
-        scores = calibration.scores(self.point.shape[1], paths, seed).transpose(1, 0, 2)
+        scores = calibration.scores(self.point.shape[1], paths, seeds).transpose(1, 0, 2)
         which = np.minimum(erf(np.abs(scores) / np.sqrt(2)) * _SAMPLED_LEVELS, _SAMPLED_LEVELS - 1).astype(np.int64)
         widths = self._half_widths(calibration, (np.arange(_SAMPLED_LEVELS) + 0.5) / _SAMPLED_LEVELS, which)
         return (self.point + np.sign(scores) * widths).transpose(1, 0, 2)

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Texts
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import InputError, number_between, one_of
 from lagwise.kernels.numerics.pooling import trimmed_means
-from lagwise.models.compose.wrapper import require_model
-from lagwise.models.contract import Model, Replay, with_parts
+from lagwise.models.compose.composite import Composite, Fitter, part_fit, require_model
+from lagwise.models.contract import Model, Replay
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.fit import Fit
@@ -35,7 +35,7 @@ class Blend(Distribution):
 
     members: Sequence[Distribution]
     weights: Floats  # (members, series)
-    trim: Floats
+    trim: float | Floats
 
     def __post_init__(self) -> None:
         self.point = pooled([member.point for member in self.members], self.weights, self.trim)
@@ -44,51 +44,48 @@ class Blend(Distribution):
         each = [member.quantiles(probabilities).transpose(1, 0, 2) for member in self.members]
         return pooled(each, self.weights, self.trim).transpose(1, 0, 2)
 
-    def sample(self, paths: int, seed: int) -> Floats:
-        return pooled([member.sample(paths, seed) for member in self.members], self.weights, self.trim)
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        return pooled([member.sample(paths, seeds) for member in self.members], self.weights, self.trim)
 
 
 @dataclass(frozen=True, repr=False)
-class Ensemble(Model):
-    """A series' parameters start with a weight for each of `members`, whose estimates are the parts."""
+class Ensemble(Composite):
+    """A composite that pools its parts' forecasts, and goes on while any of them works.
+
+    A series' parameters start with a weight for each part.
+    """
 
     @property
-    def members(self) -> Sequence[Model]:
-        return self.inner_models
-
-    def trims(self, estimates: Estimates) -> Floats:
-        """For each series, the share of the weight to drop from each end."""
-        return np.zeros(len(estimates))
+    def trim(self) -> float:
+        """The share of the weight to drop from each end."""
+        return 0.0
 
     @property
     def takes_regressors(self) -> bool:
-        return all(member.takes_regressors for member in self.members)
+        return all(member.takes_regressors for member in self.parts.values())
 
     @property
     def needs_season(self) -> bool:
-        return any(member.needs_season for member in self.members)
+        return any(member.needs_season for member in self.parts.values())
 
     def weights_of(self, estimates: Estimates) -> Floats:
-        """(members, series)"""
-        return estimates.parameters.matrix()[:, : len(self.members)].T
+        """(parts, series)"""
+        return estimates.parameters.matrix()[:, : len(self.parts)].T
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
-        """The series as the members see them."""
-        return batch
+    def in_use(self, estimates: Estimates) -> Bools:
+        return self.weights_of(estimates) > 0
 
-    def _fit_members(self, batch: Batch, weights: Floats) -> tuple[tuple[Estimates, ...], Floats, Texts]:
+    def _fit_members(
+        self, batch: Batch, weights: Floats, fitter: Fitter
+    ) -> tuple[tuple[Estimates, ...], Floats, Texts]:
         """Fit each member where it has weight. Returns the parts, the weights of those that worked, and notes."""
-        parts, notes, weights = [], texts(len(batch)), weights.copy()
-        for member, wanted in zip(self.members, weights):
+        parts, weights = [], weights.copy()
+        notes = texts(len(batch))
+        for (name, member), wanted in zip(self.parts.items(), weights):
             series = np.flatnonzero(wanted)
-            if len(series) == len(batch):
-                part = member.estimate(seen_by(member, batch))
-            else:
-                part = (
-                    member.estimate(seen_by(member, batch.take(series))).spread(series, len(batch))
-                    if len(series)
-                    else Estimates.none(len(batch))
-                )
+            part = Estimates.none(len(batch))
+            if len(series):
+                part = fitter.fit(name, seen_by(member, batch.take(series)), series).spread(series, len(batch))
             said = part.notes.copy()
             for i in np.flatnonzero(part.failed & (wanted > 0)):
                 said[i] = f"Left out {member!r}: {said[i]}"
@@ -97,34 +94,27 @@ class Ensemble(Model):
             notes = join_notes(notes, said)
         return tuple(parts), weights / np.maximum(weights.cumsum(axis=0)[-1], 1e-300), notes
 
-    def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
-        """The members in use and their weights are kept."""
-        inner, parts = self.inner_batch(previous, batch), []
-        for member, part in zip(self.members, previous.parts):
-            used = np.flatnonzero(~part.failed)
-            parts.append(member.reestimate(part.take(used), seen_by(member, inner.take(used))).spread(used, len(batch)))
-        return with_parts(previous, tuple(parts))
-
     def _working(self, estimates: Estimates, batch: Batch) -> tuple[list[tuple[Model, Estimates]], Floats]:
         """The members in use with their estimates, and their weights."""
-        weights = self.weights_of(estimates)
+        members, weights = list(self.parts.values()), self.weights_of(estimates)
         used = np.flatnonzero(weights.any(axis=1)).tolist()
-        return [(self.members[i], self.members[i].still_valid(estimates.parts[i], batch)) for i in used], weights[used]
+        return [(members[i], members[i].still_valid(estimates.parts[i], batch)) for i in used], weights[used]
+
+    def _refused_inside(self, estimates: Estimates, batch: Batch) -> Bools:
+        flags = np.ones(len(batch), np.bool_)
+        for name, used in zip(self.parts, self.in_use(estimates)):
+            if (flags & used).any():
+                flags &= ~used | self._refused_by_part(name, estimates, batch)
+        return flags
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        return self._blend(estimates, self.inner_batch(estimates, batch), future)
-
-    def _blend(self, estimates: Estimates, batch: Batch, future: Future) -> Blend:
         members, weights = self._working(estimates, batch)
-        return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trims(estimates))
+        return Blend([member.predict(part, batch, future) for member, part in members], weights, self.trim)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        inner = self.inner_batch(estimates, batch)
-        members, weights = self._working(estimates, inner)
-        each = [member.replay(part, inner).fitted for member, part in members]
-        fitted = pooled(
-            each, np.repeat(weights, batch.lengths, axis=1), np.repeat(self.trims(estimates), batch.lengths)
-        )
+        members, weights = self._working(estimates, batch)
+        each = [member.replay(part, batch).fitted for member, part in members]
+        fitted = pooled(each, np.repeat(weights, batch.lengths, axis=1), self.trim)
         return Replay(fitted, batch.values - fitted)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
@@ -132,8 +122,12 @@ class Ensemble(Model):
 
 
 def seen_by(member: Model, batch: Batch) -> Batch:
-    """Auto keeps members that use no regressors for the series that cannot support any."""
     return batch if member.takes_regressors else batch.without_regressors()
+
+
+def numbered(models: Sequence[Model]) -> dict[str, Model]:
+    """Names for the parts that a user has listed."""
+    return {f"member{place}": model for place, model in enumerate(models, 1)}
 
 
 def check_members(models: object) -> None:
@@ -165,12 +159,17 @@ class Combination(Ensemble):
             if not sum(number_between("Each weight", weight, 0, 1e300) for weight in self.weights):
                 raise InputError("All the weights are zero. Give at least one model some weight.")
 
-    def trims(self, estimates: Estimates) -> Floats:
-        return np.full(len(estimates), 0.5 * (self.method == "median"))
+    @property
+    def parts(self) -> dict[str, Model]:
+        return numbered(self.models)
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    @property
+    def trim(self) -> float:
+        return 0.5 if self.method == "median" else 0.0
+
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         given = np.array(self.weights or [1] * len(self.models), float)
-        parts, weights, notes = self._fit_members(batch, np.repeat(given[:, None], len(batch), axis=1))
+        parts, weights, notes = self._fit_members(batch, np.repeat(given[:, None], len(batch), axis=1), fitter)
         names = zip(*(part.labels for part in parts))
         labels = np.array([f"{self.method.capitalize()} of {', '.join(filter(None, each))}" for each in names], object)
         failed = weights.sum(axis=0) == 0
@@ -179,15 +178,15 @@ class Combination(Ensemble):
 
 class EnsembleFit(Fit):
     model: Ensemble
+    is_mixture = True
 
     @cached_property
     def _weighted(self) -> list[tuple[Fit, float]]:
-        batch = self.model.inner_batch(self.estimates, self.batch)
-        entries = zip(self.model.members, self.estimates.parts, self.row.tolist())
+        entries = zip(self.model.parts.items(), self.estimates.parts, self.row.tolist())
         return [
-            (member.view(part, batch, self.index), weight)
-            for member, part, weight in entries
-            if weight and not member.still_valid(part, batch).failed[self.index]
+            (part_fit(self, name), weight)
+            for (name, member), part, weight in entries
+            if weight and not member.still_valid(part, self.batch).failed[self.index]
         ]
 
     @property
@@ -200,7 +199,7 @@ class EnsembleFit(Fit):
         members, seen = {}, Counter[str]()
         for fit, weight in self._weighted:
             seen[fit.name] += 1
-            members[fit.name + f" ({seen[fit.name]})" * (seen[fit.name] > 1)] = weight
+            members[fit.name if seen[fit.name] == 1 else f"{fit.name} ({seen[fit.name]})"] = weight
         return members
 
     @property
@@ -214,7 +213,7 @@ class EnsembleFit(Fit):
     def explain(self) -> str:
         if len(self.fits) == 1:
             return self.fits[0].explain()
-        pooling = "middle" if self.model.trims(self.estimates).any() else "average"
+        pooling = "middle" if self.model.trim else "average"
         return f"Takes the {pooling} of {len(self.fits)} models' forecasts."
 
     def _details(self) -> list[str]:

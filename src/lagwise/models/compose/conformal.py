@@ -8,7 +8,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of, whole_number
 from lagwise.models.compose.calibration import Calibrated, Calibration, Origins, without_calibration_notes
-from lagwise.models.compose.wrapper import Wrapper, WrapperFit
+from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit
 from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes
@@ -40,28 +40,28 @@ class Conformal(Wrapper):
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 2) | self.model.screen(batch)[2]
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        inner = self.model.estimate(batch)
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        inner = fitter.fit("model", batch)
         origins = Origins.of(batch, self.windows, self.horizon)
-        rows = origins.calibration(batch, self._backtest(replace(batch, seasons=inner.seasons), origins))
+        rows = origins.calibration(batch, self._backtest(replace(batch, seasons=inner.seasons), origins, fitter))
         notes = join_notes(without_calibration_notes(inner.notes), Calibration(rows, self.horizon).notes())
         labels = np.where(inner.failed, "", "Conformal(" + inner.labels + ")")
         return Estimates.of(rows, labels, np.where(inner.failed, inner.notes, notes), inner.failed, (inner,))
 
-    def _backtest(self, batch: Batch, origins: Origins) -> Floats:
+    def _backtest(self, batch: Batch, origins: Origins, fitter: Fitter) -> Floats:
         points = np.full((len(origins.series), self.horizon), np.nan)
-        first = None if self.refit else self._first_estimates(batch, origins)
+        first = None
+        if not self.refit:
+            every = np.arange(len(batch))
+            earliest = batch.windows(every, np.zeros_like(every), origins.lengths[origins.offsets[:-1]])
+            first = fitter.fit("model", earliest)
         for cuts in self._groups(batch, origins):
             series, lengths = origins.series[cuts], origins.lengths[cuts]
             past = batch.windows(series, np.zeros_like(series), lengths)
             future = known_future(batch, series, lengths, self.horizon)
-            estimates = self.model.estimate(past) if first is None else first.take(series)
+            estimates = fitter.fit("model", past, series) if first is None else first.take(series)
             points[cuts] = self.model.predict(estimates, past, future).point
         return points
-
-    def _first_estimates(self, batch: Batch, origins: Origins) -> Estimates:
-        series = np.arange(len(batch))
-        return self.model.estimate(batch.windows(series, np.zeros_like(series), origins.lengths[origins.offsets[:-1]]))
 
     def _groups(self, batch: Batch, origins: Origins) -> list[Ints]:
         """The cuts to fit together: as many as memory allows, but for a joint model none that sees another's future."""

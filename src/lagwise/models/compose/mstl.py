@@ -1,12 +1,13 @@
 """Several seasons, taken out by MSTL and put back around any model's forecast."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
-from lagwise.models.compose.wrapper import Wrapper, WrapperFit
+from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit, wrapped
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles, cycles_of, cycles_text
 from lagwise.models.distributions import Distribution, Mapped
@@ -34,16 +35,16 @@ class MSTL(Wrapper):
         """(cycles, slots)"""
         return mstl_parts(batch, np.rint(cycles).astype(np.int64), self.robust)[1]
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
         prepared, values = self.prepared(batch, estimates), batch.values.copy()
         rows = batch.last_rows(prepared.lengths)
         values[rows] -= self.seasonal_parts(estimates.parameters.matrix(), prepared).sum(axis=0)
         return batch.with_values(values)
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        cycles = cycles_of(self, batch)
-        inner = self.model.estimate(_adjusted(batch, self.seasonal_parts(cycles, batch)))
-        return self._around(inner, cycles, " after MSTL" + cycles_text(cycles))
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        cycles = cycles_of(self, batch) if fitter.kept is None else fitter.kept.parameters.matrix()
+        inner = fitter.fit("model", _adjusted(batch, self.seasonal_parts(cycles, batch)))
+        return wrapped(inner, cycles, " after MSTL" + cycles_text(cycles))
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         cycles = estimates.parameters.matrix()
@@ -54,7 +55,7 @@ class MSTL(Wrapper):
         for part, cycle in zip(parts, np.rint(cycles).T):
             length = np.clip(cycle, 1, batch.lengths).astype(np.int64)[:, None]
             seasons += part[batch.offsets[1:, None] - length + np.arange(future.horizon) % length]
-        return Mapped(inner.point + seasons, inner, lambda values: values + seasons)
+        return Mapped(inner.point + seasons, inner, partial(np.add, seasons))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         parts = self.seasonal_parts(estimates.parameters.matrix(), batch)
@@ -80,15 +81,21 @@ class MSTLFit(WrapperFit):
         return int(self.estimates.seasons[self.index])
 
     @property
-    def components(self) -> dict[str, Floats]:
+    def _seasons(self) -> dict[str, Floats]:
         alone = self.batch.take(np.array([self.index]))
         series = self.model.prepared(alone, self.estimates.take(np.array([self.index])))
         parts = self.model.seasonal_parts(self.row[None], series)
         parts = np.pad(parts, ((0, 0), (len(alone.values) - len(series.values), 0)), constant_values=np.nan)
-        return self.inner.components | {f"season {cycle:g}": part for cycle, part in zip(self.row, parts) if cycle > 1}
+        return {f"season {cycle:g}": part for cycle, part in zip(self.row, parts) if cycle > 1}
+
+    @property
+    def components(self) -> dict[str, Floats]:
+        return self.inner.components | self._seasons
+
+    def _restored(self, values: Floats) -> Floats:
+        return values + sum(self._seasons.values())
 
     def explain(self) -> str:
-        cycles = " and ".join(f"{cycle:g}" for cycle in self.row if cycle > 1)
-        return f"{self.inner.explain()}" + f" It then adds back the latest pattern over {cycles} periods." * bool(
-            cycles
-        )
+        if cycles := " and ".join(f"{cycle:g}" for cycle in self.row if cycle > 1):
+            return f"{self.inner.explain()} It then adds back the latest pattern over {cycles} periods."
+        return self.inner.explain()

@@ -9,7 +9,8 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
 from lagwise.errors import MAX_HORIZON, one_of, whole_number
-from lagwise.models.compose.combination import Ensemble, EnsembleFit, check_members
+from lagwise.models.compose.combination import Ensemble, EnsembleFit, check_members, numbered
+from lagwise.models.compose.composite import Fitter
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.rolling import origins, rolling_errors
@@ -50,19 +51,28 @@ class Select(Ensemble):
         whole_number("windows", self.windows, 1, 1000)
         one_of("metric", self.metric, "mae", "rmse")
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    @property
+    def parts(self) -> dict[str, Model]:
+        return numbered(self.models)
+
+    def _scores(self, batch: Batch) -> Floats:
         cuts = origins(batch, self.horizon, self.windows, self.horizon)
         errors = np.array([rolling_errors(model, batch, cuts, self.horizon) for model in self.models])
-        scores = comparable_scores(errors, 1 + (self.metric == "rmse"))
+        return comparable_scores(errors, 2 if self.metric == "rmse" else 1)
+
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        scores = (
+            self._scores(batch) if fitter.kept is None else fitter.kept.parameters.matrix()[:, len(self.models) :].T
+        )
         ranked, series = np.argsort(scores, axis=0, kind="stable"), np.arange(len(batch))
         wanted = np.zeros_like(scores)
         wanted[ranked[0], series] = 1
         if self.joint:
             wanted[:] = 1
-        parts, weights, notes = self._fit_members(batch, wanted)
+        parts, weights, notes = self._fit_members(batch, wanted, fitter)
         if (lost := ~weights.any(axis=0)).any():  # the winner cannot take the whole series, so the others get a turn
             wanted[:, lost] = 1
-            parts, weights, notes = self._fit_members(batch, wanted)
+            parts, weights, notes = self._fit_members(batch, wanted, fitter)
         winners = ranked[np.take_along_axis(weights > 0, ranked, 0).argmax(axis=0), series]
         labels = np.array([part.labels for part in parts])[winners, series]
         failed, chosen = weights.sum(axis=0) == 0, np.eye(len(self.models))[winners]

@@ -1,13 +1,14 @@
 """Any model on a log or Box-Cox scale."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import number_between
-from lagwise.models.compose.wrapper import Wrapper, WrapperFit
+from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit, wrapped
 from lagwise.models.contract import Refusals, Replay, not_positive
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, texts_by_code
@@ -41,13 +42,16 @@ class BoxCox(Wrapper):
             return {i: reason for i, reason in refusals.items() if least[i] < 0}
         return refusals
 
-    def inner_batch(self, estimates: Estimates, batch: Batch) -> Batch:
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
         return _transformed(batch, estimates.parameters.values)
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        lams = guerrero_lambdas(batch, 0.0, 2.0) if self.lam is None else np.full(len(batch), float(self.lam))
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        if fitter.kept is not None:
+            lams = fitter.kept.parameters.values
+        else:
+            lams = guerrero_lambdas(batch, 0.0, 2.0) if self.lam is None else np.full(len(batch), float(self.lam))
         scales = texts_by_code(lams.round(2), lambda lam: f" on Box-Cox {lam:g}" if lam else " on logs")
-        return self._around(self.model.estimate(_transformed(batch, lams)), lams[:, None], scales)
+        return wrapped(fitter.fit("model", _transformed(batch, lams)), lams[:, None], scales)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         inner, lams = super()._predict(estimates, batch, future), estimates.parameters.matrix()
@@ -56,7 +60,7 @@ class BoxCox(Wrapper):
             spread = inner.spread()
             room = np.maximum(1 + lams * inner.point, np.abs(lams) * spread + 1e-300)  # nearer zero, that order fails
             point = point * (1 + (1 - lams) / 2 * (spread / room) ** 2)
-        return Mapped(point, inner, lambda values: inverse_box_cox(values, lams))
+        return Mapped(point, inner, partial(inverse_box_cox, lam=lams))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         fitted, innovations = super()._replay(estimates, batch)
@@ -92,9 +96,8 @@ class TransformedFit(WrapperFit):
     def params(self) -> dict[str, float]:
         return self.inner.params | ({} if isinstance(self.model, Log) else {"lambda": self.lam})
 
-    def predict(self, dynamic: int | None = None) -> Floats:
-        """The inner fit's in-sample predictions, on the original scale."""
-        return inverse_box_cox(self.__getattr__("predict")(dynamic), self.lam)
+    def _restored(self, values: Floats) -> Floats:
+        return inverse_box_cox(values, self.lam)
 
     def explain(self) -> str:
         scale = (

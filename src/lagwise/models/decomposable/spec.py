@@ -1,6 +1,6 @@
 """A Prophet-style model: a trend with changepoints, plus smooth seasons, holidays and regressors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,9 +30,10 @@ from lagwise.kernels.decomposable import (
     trace_curves,
 )
 from lagwise.models.compose.calendar import WithCalendar
+from lagwise.models.compose.composite import Composite, Fitter, Input
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.decomposable.fit import DecomposableFit
-from lagwise.models.distributions import Distribution, normal_quantiles, shocks
+from lagwise.models.distributions import Distribution, normal_quantiles, series_shocks
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
 
@@ -42,7 +43,7 @@ _USUAL_HARMONICS = 10
 
 
 @dataclass(frozen=True, repr=False)
-class Decomposable(Model):
+class Decomposable(Composite):
     """A trend that bends at a few points, plus smooth seasons, holidays and regressors.
 
     `season` is one length or several, and may be fractional; `harmonics` sets how detailed each is. `multiplicative`
@@ -107,6 +108,14 @@ class Decomposable(Model):
         if self.holidays is None and self.events is None:
             return None
         return WithCalendar(replace(self, holidays=None, events=None), self.holidays, events=self.events)
+
+    @property
+    def parts(self) -> dict[str, Model]:
+        return self._wrapped.parts if self._wrapped else {}
+
+    def inputs(self, name: str, estimates: Estimates, batch: Batch, future: Future | None = None) -> Iterator[Input]:
+        assert self._wrapped
+        return self._wrapped.inputs(name, estimates, batch, future)
 
     def _seasons(self, batch: Batch) -> Floats:
         """(series, seasons, 3): the period, the number of waves and whether it multiplies. An unused one has no waves.
@@ -178,20 +187,15 @@ class Decomposable(Model):
         times = np.array(self.changepoints, "M8[us]" if calendar.dated else np.int64)
         return calendar.floor(times.view(np.int64)).astype(np.float64)
 
-    def _estimate(self, batch: Batch) -> Estimates:
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         if self._wrapped:
-            return self._wrapped._estimate(batch)
+            return self._wrapped._compose(batch, fitter)
         names, regressors, capacity = self.split(batch.regressor_names, batch.regressors)
         seasons, given = self._seasons(batch), self._given_knots(batch)
-        known = [
-            *names,
-            *(self.seasonal_cycles or _cycles(batch)),
-            *seasons[0, :, 0],
-        ]
-        for item in (
-            item for item in _as_tuple(self.multiplicative) if not isinstance(item, bool) and item not in known
-        ):
-            raise InputError(f"multiplicative names {item!r}, which is neither one of the seasons nor a regressor.")
+        known = [*names, *(self.seasonal_cycles or _cycles(batch)), *seasons[0, :, 0]]
+        for item in _as_tuple(self.multiplicative):
+            if not isinstance(item, bool) and item not in known:
+                raise InputError(f"multiplicative names {item!r}, which is neither one of the seasons nor a regressor.")
         knots = np.full(len(batch), len(given))
         if isinstance(self.changepoints, int) and self.growth != "flat":
             knots = np.clip((batch.observed * self.changepoint_range).astype(np.int64) - 1, 0, self.changepoints)
@@ -223,15 +227,15 @@ class Decomposable(Model):
         return Trace(parts[0], parts[1], scale * parts[2], scale, self.floor, room)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        if self._wrapped:
-            return self._wrapped._replay(estimates, batch)
+        if self.parts:
+            return super()._replay(estimates, batch)
         trace = self.trace(estimates.parameters, batch.regressor_names, batch.starts, batch.offsets, batch.regressors)
         fitted = trace.value(trace.line)
         return Replay(fitted, batch.values - fitted)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        if self._wrapped:
-            return self._wrapped._predict(estimates, batch, future)
+        if self.parts:
+            return super()._predict(estimates, batch, future)
         rows, (count, horizon, width) = estimates.parameters, future.regressors.shape
         regressors = future.regressors.reshape(count * horizon, width)
         trace = self.trace(rows, batch.regressor_names, batch.ends, np.arange(count + 1) * horizon, regressors)
@@ -284,9 +288,9 @@ class Bending(Distribution):
         bent = self._moved(z * np.sqrt(np.maximum(variance, 0))) - self.point
         return self.point + np.sign(z) * np.hypot(z * self.noise, bent)
 
-    def sample(self, paths: int, seed: int) -> Floats:
+    def sample(self, paths: int, seeds: Ints) -> Floats:
         head, u = self.head, self.ahead
-        draws = shocks(paths, 2 + 3 * u.shape[1], seed)[:, None]
+        draws = series_shocks(paths, 2 + 3 * u.shape[1], seeds).transpose(1, 0, 2)
         noise, turn, wobble = (draws[:, :, 2 + j :: 3] for j in range(3))
         level = np.sqrt(np.maximum(head[LEVEL_VARIANCE], 1e-300))
         along = head[COVARIANCE] / level

@@ -166,7 +166,7 @@ class FuzzyModel(Model):
 
     def _restore(self) -> Callable[[Floats], Floats] | None:
         """The rising function that takes forecasts and limits back to the series' own scale."""
-        return (lambda logs: np.exp(np.minimum(logs, _LARGEST_LOG))) if self.log else None
+        return _from_logs if self.log else None
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         point = self._run(estimates.parameters, batch, future)[0].reshape(len(batch), -1)
@@ -191,6 +191,10 @@ class FuzzyModel(Model):
 
 
 _SCALES = {(False, False): "", (False, True): " on changes", (True, False): " on logs", (True, True): " on log changes"}
+
+
+def _from_logs(logs: Floats) -> Floats:
+    return np.exp(np.minimum(logs, _LARGEST_LOG))
 
 
 def series_names(batch: Batch) -> tuple[str, ...]:

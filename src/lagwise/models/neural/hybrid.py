@@ -5,7 +5,7 @@ has no share. A parameter row is the network's share and the gain that validatio
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import InputError, one_of
 from lagwise.models.arima.spec import AutoARIMA
+from lagwise.models.compose.composite import Composite, Fitter, part_fit
 from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, texts
@@ -25,7 +26,7 @@ EVIDENCE = 1.645  # standard errors: a one-sided test at 5%
 
 
 @dataclass(frozen=True, repr=False)
-class Hybrid(Model):
+class Hybrid(Composite):
     """A linear model, plus a small neural network that forecasts that model's errors.
 
     With `shrink`, the network counts only as far as it helped on residuals that it was not trained on.
@@ -47,6 +48,13 @@ class Hybrid(Model):
     def network(self) -> NNAR:
         return NNAR(self.lags, 0, self.size, season=1, difference=False, decay=self.decay, seed=self.seed)
 
+    @property
+    def parts(self) -> dict[str, Model]:
+        return {"linear": self.linear, "network": self.network}
+
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
+        return batch if name == "linear" else _residuals(batch, self.linear.replay(estimates.parts[0], batch))
+
     def _check(self) -> None:
         if not isinstance(self.linear, Model) or self.linear.joint:
             raise InputError(
@@ -58,12 +66,12 @@ class Hybrid(Model):
     def _refuse(self, batch: Batch) -> Refusals:
         return self.linear.screen(batch)[2]
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        linear = self.linear.estimate(batch)
+    def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
+        linear = fitter.fit("linear", batch)
         residuals = _residuals(batch, self.linear.replay(linear, batch))
         shares, gains = self._validate(residuals) if self.shrink else (np.ones(len(batch)), np.zeros(len(batch)))
         used = np.flatnonzero(shares)
-        network = self.network.estimate(residuals.take(used)).spread(used, len(batch))
+        network = fitter.fit("network", residuals.take(used), used).spread(used, len(batch))
         shares[network.failed] = 0.0
         notes = texts(len(batch))
         notes[used[network.failed[used] & ~linear.failed[used]]] = (
@@ -111,13 +119,13 @@ class Hybrid(Model):
         shift[used] = shares[:, None] * np.nan_to_num(ahead)
         up_to_date = ~np.isnan(residuals.values[residuals.offsets[1:] - 1])
         narrowing[used, 0] = 1 - np.sqrt(1 - up_to_date * shares * (2 - shares) * explained_shares(network))
-        return Mapped(inner.point + shift, inner, lambda values: values - narrowing * (values - inner.point) + shift)
+        return Mapped(inner.point + shift, inner, partial(_narrowed, inner.point, narrowing, shift))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        fitted = np.add(*self.parts(estimates, batch))
+        fitted = np.add(*self.contributions(estimates, batch))
         return Replay(fitted, batch.values - fitted)
 
-    def parts(self, estimates: Estimates, batch: Batch) -> tuple[Floats, Floats]:
+    def contributions(self, estimates: Estimates, batch: Batch) -> tuple[Floats, Floats]:
         """The one-step predictions of the linear model, and what the network adds to them."""
         linear = self.linear.replay(estimates.parts[0], batch)
         network = self.network.replay(estimates.parts[1], _residuals(batch, linear)).fitted
@@ -125,6 +133,10 @@ class Hybrid(Model):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "HybridFit":
         return HybridFit(self, estimates, batch, index)
+
+
+def _narrowed(centre: Floats, narrowing: Floats, shift: Floats, values: Floats) -> Floats:
+    return values - narrowing * (values - centre) + shift
 
 
 def _residuals(batch: Batch, replay: Replay) -> Batch:
@@ -152,15 +164,12 @@ class HybridFit(Fit):
     @cached_property
     def linear(self) -> Fit:
         """The linear model's own fit."""
-        return self.model.linear.view(self.estimates.parts[0], self.batch)
+        return part_fit(self, "linear")
 
     @property
     def network(self) -> Fit | None:
         """The network's fit to the linear residuals, or None if it has no share."""
-        if self.estimates.parts[1].failed[0]:
-            return None
-        residuals = self.batch.without_regressors().with_values(self.linear.residuals)
-        return self.model.network.view(self.estimates.parts[1], residuals)
+        return None if self.estimates.parts[1].failed[0] else part_fit(self, "network")
 
     @property
     def season(self) -> int:
@@ -177,7 +186,7 @@ class HybridFit(Fit):
 
     @property
     def components(self) -> dict[str, Floats]:
-        return dict(zip(("linear", "network"), self.model.parts(self.estimates, self.batch)))
+        return dict(zip(("linear", "network"), self.model.contributions(self.estimates, self.batch)))
 
     def forecast_parts(self, horizon: int, X: object = None) -> dict[str, Floats]:
         """The point forecast as the sum of `linear` and `network`."""

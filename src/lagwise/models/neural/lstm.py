@@ -105,14 +105,10 @@ class LSTM(Model):
         estimates = Estimates.of(np.hstack([profiles, trained.codes]), "LSTM")
         return replace(estimates, shared=np.concatenate([settings, panel, trained.network.weights]))
 
-    def admit(self, estimates: Estimates, batch: Batch) -> Estimates:
-        """Estimates for the series of `batch`, which the network in `estimates` has not seen, without training."""
-        screened, kept, refusals = self.screen(batch)
-        rows = np.pad(profiles_of(screened), ((0, 0), (0, CODE))) if len(kept) else np.empty((0, 0))
+    def _admit(self, trained: Estimates, batch: Batch) -> Estimates:
+        rows = np.pad(profiles_of(batch), ((0, 0), (0, CODE)))
         notes = texts(len(batch), "The network was trained before this series arrived.")
-        notes[list(refusals)] = list(refusals.values())
-        admitted = replace(Estimates.of(rows, "LSTM"), seasons=screened.seasons, shared=estimates.shared)
-        return admitted.spread(kept, len(batch)).noting(notes)
+        return replace(Estimates.of(rows, "LSTM", notes), shared=trained.shared)
 
     def _network(self, batch: Batch) -> "Network":
         from lagwise.models.neural.recurrent import Network

@@ -1,6 +1,7 @@
 """Neural network autoregression (Hyndman and Athanasopoulos, Forecasting: Principles and Practice)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -112,11 +113,7 @@ class NNAR(Model):
         return headers
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        def draw(series: Ints, paths: int, seed: int) -> Floats:
-            draws = np.ascontiguousarray(shocks(paths + (-paths) % WIDTH, future.horizon, seed).T)
-            chosen = estimates.parameters.take(series), batch.take(series), future.take(series)
-            return _run(*chosen, draws, seed % 2**32)[:, :, :paths].transpose(0, 2, 1)
-
+        draw = partial(_paths, estimates.parameters, batch, future)
         calm = np.zeros((future.horizon, self._groups * WIDTH))
         return Simulated(_run(estimates.parameters, batch, future, calm, -1).mean(axis=2), draw)
 
@@ -127,6 +124,12 @@ class NNAR(Model):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "NNARFit":
         return NNARFit(self, estimates, batch, index)
+
+
+def _paths(rows: Ragged, batch: Batch, future: Future, series: Ints, paths: int, seed: int) -> Floats:
+    draws = np.ascontiguousarray(shocks(paths + (-paths) % WIDTH, future.horizon, seed).T)
+    drawn = _run(rows.take(series), batch.take(series), future.take(series), draws, seed % 2**32)
+    return drawn[:, :, :paths].transpose(0, 2, 1)
 
 
 def explained_shares(estimates: Estimates) -> Floats:

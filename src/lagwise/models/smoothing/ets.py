@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import TYPE_CHECKING, Literal
 
@@ -154,13 +155,15 @@ class ETS(SmoothingFamily):
         return _estimate(self, batch, settings)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        def draw(series: Ints, paths: int, seed: int) -> Floats:
-            return np.array([_paths(estimates, batch, future, i, paths, seed) for i in series])
-
+        draw = partial(_batch_paths, estimates, batch, future)
         form, bell = parse_form(self.form), super()._predict(estimates, batch, future)
         if form.trend == MULTIPLICATIVE or (form.error, form.seasonal) == (ADDITIVE, MULTIPLICATIVE):
             return Simulated(bell.point, draw)
         return Simulated(bell.point, draw, limits=bell)
+
+
+def _batch_paths(estimates: Estimates, batch: Batch, future: Future, series: Ints, paths: int, seed: int) -> Floats:
+    return np.array([_paths(estimates, batch, future, i, paths, seed) for i in series])
 
 
 def _paths(estimates: Estimates, batch: Batch, future: Future, i: int, paths: int, seed: int) -> Floats:

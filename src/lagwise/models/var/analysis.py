@@ -15,7 +15,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.series import as_future
 from lagwise.data.wording import listed
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
-from lagwise.models.distributions import Distribution
+from lagwise.models.distributions import Distribution, series_seeds
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Likelihood, Text
 from lagwise.models.forecast import DEFAULT_LEVELS, MAX_SAMPLE_VALUES, Forecast, as_levels, forecast_columns
@@ -98,7 +98,8 @@ class SystemForecast:
     def sample(self, paths: int = 1000, seed: int = 0) -> Floats:
         """Possible futures of all the series together: (paths, horizon, series)."""
         paths = whole_number("paths", paths, 1, MAX_SAMPLE_VALUES // self.point.size)
-        return self.distribution.sample(paths, whole_number("seed", seed, 0)).transpose(1, 2, 0)
+        seeds = series_seeds(self.system.batch, whole_number("seed", seed, 0))
+        return self.distribution.sample(paths, seeds).transpose(1, 2, 0)
 
     def to_frame(self, levels: Iterable[float] = DEFAULT_LEVELS) -> "pl.DataFrame":
         import polars as pl
@@ -121,17 +122,17 @@ class SystemForecast:
 class VARSystem:
     """A fitted VAR. Arrays have a column for each of `names`, and `system[name]` is the fit of one series."""
 
-    def __init__(self, model: "VAR", estimates: Estimates, batch: Batch, names: Sequence[str]) -> None:
-        self.model, self.estimates, self.batch, self.names = model, estimates, batch, list(names)
+    def __init__(self, model: "VAR", estimates: Estimates, batch: Batch) -> None:
+        assert batch.names is not None
+        self.model, self.estimates, self.batch = model, estimates, batch
+        self.names: list[str] = batch.names.tolist()
         self._system = System.unpack(estimates.shared)
         self.name: str = estimates.labels[0]
         self.p = self._system.p
         self.checksums: dict[Path, str] = {}  # of the stores that this fit came from or went to
 
     def __getitem__(self, name: str) -> "VARFit":
-        fit = self.model.view(self.estimates, self.batch, int(_places(self.names, name)[0]))
-        fit.names = self.names
-        return fit
+        return self.model.view(self.estimates, self.batch, int(_places(self.names, name)[0]))
 
     def __repr__(self) -> str:
         return f"<fit of {self.name} to {listed(self.names)}>"
@@ -247,10 +248,10 @@ class VARSystem:
 
     def update(self, y: Any, X: Any = None) -> "VARSystem":
         """A new fit that has also seen these periods, a column for each series, with the same parameters."""
-        batch = extend_system(self.batch, self.names, y, X)
+        batch = replace(extend_system(self.batch, self.names, y, X), names=self.batch.names)
         for series, reason in self.model.screen(batch)[2].items():
             raise InputError(f"{self.names[series]}: {reason}")
-        updated = VARSystem(self.model, self.estimates, batch, self.names)
+        updated = VARSystem(self.model, self.estimates, batch)
         updated.checksums = self.checksums.copy()
         return updated
 

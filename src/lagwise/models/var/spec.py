@@ -13,7 +13,7 @@ from lagwise.data.wording import listed
 from lagwise.errors import InputError, one_of, whole_number
 from lagwise.kernels.var.regression import standardise_rows
 from lagwise.models.contract import Model, Refusals, Replay
-from lagwise.models.distributions import Bell, Distribution, shocks
+from lagwise.models.distributions import Bell, Distribution, series_shocks
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit, Likelihood
 from lagwise.models.var.analysis import VARSystem
@@ -74,19 +74,17 @@ class VAR(Model):
         if not is_table(y) and not options:
             return super().fit(y, X)
         batch, names = read_system(y, X, options)
-        batch, _, refusals = self.screen(batch)
+        batch, _, refusals = self.screen(replace(batch, names=np.array(names, object)))
         for series, reason in refusals.items():
             raise InputError(f"{names[series]}: {reason}")
-        return VARSystem(self, self._estimate_system(batch, names), batch, names)
+        return VARSystem(self, self._estimate(batch), batch)
 
     def _refuse(self, batch: Batch) -> Refusals:
         reason = "The series is constant, which makes a VAR collinear. Leave it out, or use Naive()."
         return dict.fromkeys(np.flatnonzero(batch.reduce(np.fmax) == batch.reduce(np.fmin)).tolist(), reason)
 
     def _estimate(self, batch: Batch) -> Estimates:
-        return self._estimate_system(batch, names_of(batch))
-
-    def _estimate_system(self, batch: Batch, names: Sequence[str]) -> Estimates:
+        names = names_of(batch)
         k, y = len(batch), side_by_side(batch, names)
         given = batch.regressors.reshape(k, len(y), -1)
         own = _differs(given).astype(np.float64)
@@ -178,25 +176,24 @@ class Joint(Bell):
 
     system: System
 
-    def sample(self, paths: int, seed: int) -> Floats:
-        k, horizon = self.point.shape
-        draws = shocks(paths, horizon * k, seed).reshape(paths, horizon, k)
+    def sample(self, paths: int, seeds: Ints) -> Floats:
+        horizon = self.point.shape[1]
+        draws = series_shocks(paths, horizon, seeds).transpose(1, 2, 0)
         errors = self.system.run(draws @ np.linalg.cholesky(self.system.covariance).T)
         spread = np.sqrt(np.cumsum(self.system.responses(horizon - 1) ** 2, axis=0).sum(axis=2))
         return self.point[:, None] + self.scale[:, None] * (errors / spread).transpose(2, 0, 1)
 
 
 class VARFit(Fit):
-    """One series of a VAR. `system` has the analysis of them all, under `names` if those are set before its use."""
+    """One series of a VAR. `system` has the analysis of them all."""
 
     model: VAR
-    names: Sequence[str] = ()
 
     @cached_property
     def system(self) -> VARSystem:
         kept = np.flatnonzero(~self.estimates.failed)
-        names = [(self.names or names_of(self.batch))[series] for series in kept.tolist()]
-        return VARSystem(self.model, self.estimates.take(kept), self.model.screen(self.batch.take(kept))[0], names)
+        batch = replace(self.batch, names=np.array(names_of(self.batch), object)).take(kept)
+        return VARSystem(self.model, self.estimates.take(kept), self.model.screen(batch)[0])
 
     @property
     def _equation(self) -> str:

@@ -58,7 +58,7 @@ def error_charts(fit: Fit) -> list[Chart]:
 
 def _components(fit: Fit) -> tuple[str, dict[str, Floats]]:
     """A mix of models has no parts of its own, so the data's stand in."""
-    if not hasattr(fit, "fits") and (own := fit.components):
+    if not fit.unwrapped.is_mixture and (own := fit.components):
         renamed = {"trend": "trend: change in level per period"} if "level" in own else {}
         parts = {renamed.get(name, name): part for name, part in own.items()}
         return "The parts that the model sees, on its own scale.", parts

@@ -9,7 +9,6 @@ from lagwise.arrays import Ints
 from lagwise.data.panel import Panel
 from lagwise.data.wording import listed
 from lagwise.models.contract import Model
-from lagwise.models.estimates import Estimates, join_notes
 from lagwise.models.fit import Fit
 from lagwise.report.html import sections, words
 from lagwise.report.html.attention import Attention, forecast_concerns, history_concerns, record_concerns
@@ -18,15 +17,13 @@ from lagwise.report.html.fit_details import describe_fit
 from lagwise.report.html.record import SEED, Record, Scores, plan_windows, sample_of, track_record
 from lagwise.report.html.sections import Column, Tile
 from lagwise.report.html.totals import Totals, summed
-from lagwise.workflow.forecasting import Forecasts
-from lagwise.workflow.store.fits import estimate_panel
+from lagwise.workflow.pipeline import Outcome, estimate_panel
 
 MOST_PERIODS_LISTED = 60
 
 
-def forecast_page(
-    model: Model, panel: Panel, forecasts: Forecasts, estimates: Estimates | None, **workers: Any
-) -> dict[str, Any]:
+def forecast_page(outcome: Outcome, **workers: Any) -> dict[str, Any]:
+    model, panel, forecasts = outcome.job.model, outcome.panel, outcome.forecasts
     usable, levels = ~forecasts.failed, levels_of(forecasts.columns)
     sample = np.arange(len(panel)) if model.joint else sample_of(usable)
     totals = Totals(panel.batch, forecasts, _season(model, panel, sample))
@@ -43,11 +40,11 @@ def forecast_page(
         scores.fill(others, track_record(model, panel, others, **settings))
     attention = Attention(concerns + record_concerns(scores, levels), sizes, ~usable)
 
-    notes, columns = join_notes(forecasts.notes, panel.notes), _total_columns(totals)
+    notes, columns = outcome.notes, _total_columns(totals)
     columns += sections.score_columns(scores, levels)
     cards = [
         sections.card(panel, attention, columns, i, forecasts.labels[i], notes[i]) | _outlook(totals, i, fit)
-        for i, fit in zip(charted.tolist(), _fits(model, panel, estimates, charted, workers))
+        for i, fit in zip(charted.tolist(), _fits(outcome, charted, workers))
     ]
     remarks = _test_remarks(record, int(usable.sum()), totals.horizon)
     tiles = [_total_tile(totals), sections.accuracy_tile(record), sections.coverage_tile(record)]
@@ -121,15 +118,13 @@ def _total_columns(totals: Totals) -> list[Column]:
     return columns
 
 
-def _fits(
-    model: Model, panel: Panel, estimates: Estimates | None, series: Ints, workers: dict[str, Any]
-) -> Iterator[Fit | None]:
-    """Without estimates, only these series are fitted again, unless the model learns from all together."""
-    batch, places = panel.batch, series
+def _fits(outcome: Outcome, series: Ints, workers: dict[str, Any]) -> Iterator[Fit | None]:
+    """If the estimates were not kept, only these series are fitted again."""
+    model, estimates = outcome.job.model, outcome.estimates
+    batch, places = outcome.panel.named(model.joint), series
     if estimates is None:
-        if not model.joint:
-            batch, places = batch.take(series), np.arange(len(series))
-        estimates = estimate_panel(model, batch, **workers)
+        estimates = estimate_panel(model, outcome.panel, series, **workers)
+        batch, places = batch.take(series), np.arange(len(series))
     return (None if estimates.failed[i] else model.view(estimates, batch, i) for i in places.tolist())
 
 

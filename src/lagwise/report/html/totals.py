@@ -12,7 +12,7 @@ from lagwise.data.calendar import DAY, HOUR, MINUTE, Calendar
 from lagwise.data.wording import counted
 from lagwise.report.html import words
 from lagwise.report.html.charts import Chart, fan_chart, recent
-from lagwise.workflow.forecasting import Forecasts
+from lagwise.workflow.pipeline import Forecasts
 
 
 class Comparison(NamedTuple):

@@ -13,19 +13,16 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from lagwise.data.options import ReadOptions
-from lagwise.data.panel import Panel
 from lagwise.data.write import atomic_path, check_target
-from lagwise.errors import MAX_HORIZON, InputError, whole_number
+from lagwise.errors import InputError
 from lagwise.models.contract import Model
-from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
 from lagwise.report.html import words
 from lagwise.report.html.forecast_page import forecast_page
 from lagwise.workflow.backtest.leaderboard import Backtest
-from lagwise.workflow.forecasting import Forecasts, forecast_panel, require_some
-from lagwise.workflow.job import Season, as_panel, chosen_model
-from lagwise.workflow.store.fits import Fits, estimate_panel
+from lagwise.workflow.job import Job, Season
+from lagwise.workflow.pipeline import Outcome, run
+from lagwise.workflow.store.fits import Fits
 
 Target = str | os.PathLike[str]
 
@@ -69,33 +66,21 @@ def write_report(
         with np.errstate(all="ignore"):
             _write(backtest_page(subject) if isinstance(subject, Backtest) else diagnosis_page(subject), path, title)
         return
-    horizon, workers = whole_number("horizon", horizon, 1, MAX_HORIZON), {"threads": threads, "executor": executor}
-    estimates: Estimates | None
+    workers: dict[str, Any] = {"threads": threads, "executor": executor}
     if isinstance(subject, Fits):
         _refuse_settled(subject, settled)
-        spec, panel, estimates = subject.model, subject.panel, subject.estimates
+        job = Job.of(subject.model, horizon=horizon, levels=levels, **options)
+        outcome = run(job, subject.panel, future, subject.estimates, **workers)
     else:
-        spec, panel = chosen_model(model, season, holidays), as_panel(subject, options, season)
-        estimates = estimate_panel(spec, panel.batch, **workers) if spec.joint else None
-    forecasts = forecast_panel(spec, panel, horizon, future, levels, ReadOptions.of(options), estimates, **workers)
-    write_forecast_report(path, spec, panel, forecasts, estimates, title=title, **workers)
+        job = Job.of(model, season, holidays, horizon=horizon, levels=levels, **options)
+        outcome = run(job, subject, future, **workers)
+    write_forecast_report(path, outcome, title=title, **workers)
 
 
-def write_forecast_report(
-    path: Target,
-    model: Model,
-    panel: Panel,
-    forecasts: Forecasts,
-    estimates: Estimates | None = None,
-    *,
-    title: str | None = None,
-    **workers: Any,
-) -> None:
+def write_forecast_report(path: Target, outcome: Outcome, *, title: str | None = None, **workers: Any) -> None:
     """Report forecasts that are made already. `workers` goes to `map_chunks`."""
-    check_report_target(path)
-    require_some(panel, forecasts.failed, forecasts.notes)
     with np.errstate(all="ignore"):  # a figure that is undefined becomes NaN, which the page leaves blank
-        _write(forecast_page(model, panel, forecasts, estimates, **workers), path, title)
+        _write(forecast_page(outcome, **workers), path, title)
 
 
 def _refuse_settled(subject: Any, arguments: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError, one_of, whole_number
 from lagwise.models.fit import Text
 from lagwise.stats.metrics import Grouping, scores
-from lagwise.workflow.forecasting import text_column
+from lagwise.workflow.pipeline import text_column
 
 if TYPE_CHECKING:
     from lagwise.stats.hypothesis import HypothesisTest

@@ -16,11 +16,10 @@ from lagwise.data.reading.read import step_of
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
 from lagwise.models.baselines import SeasonalNaive
 from lagwise.models.contract import Model
-from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, forecast_columns
+from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, column_names, forecast_columns
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.stats.metrics import naive_scales
 from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest, Plan, Run
-from lagwise.workflow.forecasting import column_names
 from lagwise.workflow.job import Season, as_panel, chosen_model
 from lagwise.workflow.memory import MAX_ROWS, require_room
 from lagwise.workflow.parallel import map_chunks
@@ -50,10 +49,12 @@ def backtest(
     then defaults to the rest. `history` fits on only that many recent periods. `refit=False` estimates at the first
     origin and then only updates the states. `models` may be a dict, whose keys name them.
     """
-    named, panel = _named(models, season, holidays), as_panel(data, options, season, executor)
+    named = _named(models, season, holidays)
+    reading = ReadOptions.of(options)
+    panel = as_panel(data, reading, season, executor)
     for model in named.values():
         model.check_regressors(panel.batch)
-    cuts, horizon = _cuts(panel, horizon, windows, step, cutoff, ReadOptions.of(options))
+    cuts, horizon = _cuts(panel, horizon, windows, step, cutoff, reading)
     history = None if history is None else whole_number("history", history)
     plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels))
     rows, cure = cuts.size * horizon * (len(named) + 1), "Use fewer windows, models or series."
@@ -84,7 +85,7 @@ def _named(models: Any, season: Season, holidays: str | None) -> dict[str, Model
     )
     specs = [chosen_model(model, season) for model in listed]
     counts = Counter(type(spec) for spec in specs)
-    names = [repr(spec) if counts[type(spec)] > 1 or spec.inner_models else type(spec).__name__ for spec in specs]
+    names = [repr(spec) if counts[type(spec)] > 1 or spec.parts else type(spec).__name__ for spec in specs]
     named = {}
     for name, spec in zip(map(str, models) if isinstance(models, dict) else names, specs):
         if spec != chosen_model(SeasonalNaive(), season):

@@ -58,7 +58,7 @@ def residuals_step(series: Working, winner: Candidate) -> tuple[Step, Correlogra
 
 
 def _garch_advice(series: Working, winner: Candidate) -> str:
-    garch = f"lw.GARCH(mean=lw.{getattr(winner.fit, 'inner', winner.fit).model!r})"
+    garch = f"lw.GARCH(mean=lw.{winner.fit.unwrapped.model!r})"
     spec = garch if series.lam is None else f"lw.BoxCox({garch}, {series.lam:g})" if series.lam else f"lw.Log({garch})"
     return f"These limits are too wide in calm spells and too narrow in rough ones. Fit {spec}"
 

@@ -38,7 +38,7 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return getattr(self.fit, "inner", self.fit).name
+        return self.fit.unwrapped.name
 
     @property
     def size(self) -> int:
@@ -168,7 +168,7 @@ def _step(winner: Candidate, ranked: list[Candidate], conclusion: str, evidence:
     ]
     facts = {"model": fit.name, "order": fit.order, "seasonal": fit.seasonal, "equation": str(fit.equation)}
     facts |= {"coefficients": coefficients, "sigma2": fit.sigma2, "candidates": candidates}
-    scale = " y is the transformed series," * hasattr(fit, "inner")
+    scale = "" if fit.unwrapped is fit else " y is the transformed series,"
     first, *rest = fit.equation.splitlines()
     equation = [f"The winner: {first}", *rest, f"Here{scale} B steps back one period, and e is the error."]
     verdict = " ".join(filter(None, [conclusion, _significance(coefficients)]))

@@ -26,7 +26,7 @@ def forecast_step(fit: Fit, forecast: Forecast | None) -> Step:
     evidence = ["The forecast and its limits are back on the original scale, where the forecast is the median."]
     table = Table("Forecast", ("period", *columns), ("", *[spec] * len(columns)), list(zip(times, *columns.values())))
     conclusion = " ".join(at(step) for step in sorted({0, horizon - 1}))
-    return Step("forecast", conclusion, evidence * hasattr(fit, "inner"), [table], {"time": times} | columns)
+    return Step("forecast", conclusion, [] if fit.unwrapped is fit else evidence, [table], {"time": times} | columns)
 
 
 def _periods(forecast: Forecast) -> list[Any]:

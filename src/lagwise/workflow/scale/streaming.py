@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -26,12 +26,11 @@ from lagwise.data.reading.buckets import Buckets, Parcel
 from lagwise.data.reading.read import Extent, found_line
 from lagwise.data.write import check_target, write_parts, write_table
 from lagwise.errors import InputError
-from lagwise.models.estimates import join_notes
 from lagwise.progress import Progress
-from lagwise.workflow.forecasting import forecast_panel, forecast_table, require_some
-from lagwise.workflow.job import as_panel
+from lagwise.workflow.job import Job
 from lagwise.workflow.parallel import worker_count, working_pool
-from lagwise.workflow.scale.bucketed import Request
+from lagwise.workflow.pipeline import Outcome, require_some, run
+from lagwise.workflow.scale.bucketed import no_rows, plan_shuffle, run_bucket
 from lagwise.workflow.scale.checkpoints import Checkpoints, Facts, as_part, checkpoints_for
 from lagwise.workflow.scale.cluster import client_of, cluster_pieces
 from lagwise.workflow.scale.shuffles import Shuffle, on_dask, spill, spilled_parcels
@@ -53,7 +52,7 @@ class Written:
 
 
 def forecast_to_file(
-    data: Any, request: Request, future: Any, out: Any, threads: int | None = None, executor: Any = None
+    job: Job, data: Any, future: Any, out: Any, threads: int | None = None, executor: Any = None
 ) -> Written:
     if not isinstance(out, str | os.PathLike):
         raise InputError(f"out must be the name of a file, but it is {out!r}.")
@@ -68,18 +67,18 @@ def forecast_to_file(
     if pieces is None and is_parquet(data):
         files = ParquetFiles(data, partial(_map_in_threads, readers))
         pieces = files if files.height > bucketing.LEAST_ROWS else None
-    shuffle = request.shuffle(pieces, future) if pieces else None
+    shuffle = plan_shuffle(job, pieces, future) if pieces else None
     if shuffle is None:
-        return _in_memory(data, request, future, target, threads=threads, executor=executor)
-    with checkpoints_for(target, *_identity(request, shuffle)) as saved:
+        return _write_whole(run(job, data, future, threads=threads, executor=executor), target)
+    with checkpoints_for(target, *_identity(job, shuffle)) as saved:
         resumed = saved.finished()
         shuffle = shuffle._replace(buckets=replace(shuffle.buckets, skipped=resumed))
         if shuffle.buckets.wanted and client_of(executor):
-            _run_on_dask(request, shuffle, saved, executor)
+            _run_on_dask(job, shuffle, saved, executor)
         elif shuffle.buckets.wanted:
-            _run_here(request, shuffle, saved, threads, executor)
+            _run_here(job, shuffle, saved, threads, executor)
         _refuse_changes(shuffle)
-        written = _summary(request, shuffle.buckets, saved, target)
+        written = _summary(job, shuffle.buckets, saved, target)
         if written.failed < written.series:
             write_parts([saved.path(batch) for batch in range(len(shuffle.buckets))], target)
         reason = saved.facts(0).first_note
@@ -88,25 +87,21 @@ def forecast_to_file(
     return written
 
 
-def _in_memory(data: Any, request: Request, future: Any, target: Path, **workers: Any) -> Written:
-    panel = as_panel(data, asdict(request.options), request.season, workers["executor"])
-    forecasts = forecast_panel(
-        request.model, panel, request.horizon, future, request.levels, request.options, **workers
-    )
-    require_some(panel, forecasts.failed, forecasts.notes)
-    write_table(table := forecast_table(panel, forecasts), target)
-    noted = panel, join_notes(forecasts.notes, panel.notes), forecasts.failed
-    return Written(target, table.height, len(panel), int(forecasts.failed.sum()), 0, panel.found, noted)
+def _write_whole(outcome: Outcome, target: Path) -> Written:
+    panel, failed = outcome.panel, outcome.forecasts.failed
+    table = outcome.table()
+    write_table(table, target)
+    return Written(target, table.height, len(panel), int(failed.sum()), 0, panel.found, (panel, outcome.notes, failed))
 
 
-def _identity(request: Request, shuffle: Shuffle) -> tuple[Any, ...]:
+def _identity(job: Job, shuffle: Shuffle) -> tuple[Any, ...]:
     """All that the batches depend on."""
     common = shuffle.buckets.common_future
     tables = _stamp(shuffle.history), _stamp(shuffle.future), common is None or _digest(common)
     sources = sorted(Path(__file__).parents[2].rglob("*.py"))  # a version number misses an upgrade from git
     code = sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
-    software = code, pl.__version__, np.__version__, type(request.model).__module__
-    return request, tables, _digest(shuffle.buckets.edges), software
+    software = code, pl.__version__, np.__version__, type(job.model).__module__
+    return job, tables, _digest(shuffle.buckets.edges), software
 
 
 def _stamp(pieces: Pieces | None) -> Any:
@@ -141,14 +136,15 @@ def _abandoned_on_error(threads: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _part(request: Request, buckets: Buckets, parcels: Iterable[Parcel], **workers: Any) -> bytes:
-    panel, forecasts = request.forecasts(buckets, parcels, **workers)
-    table = forecast_table(panel, forecasts)
+def _part(job: Job, buckets: Buckets, parcels: Iterable[Parcel], **workers: Any) -> bytes:
+    outcome = run_bucket(job, buckets, parcels, **workers)
+    panel, forecasts = outcome.panel, outcome.forecasts
+    table = outcome.table()
     has_notes = table[:, -1].null_count() < table.height
     return as_part(table, Facts(Extent.of(panel.batch), int(forecasts.failed.sum()), has_notes, forecasts.notes[0]))
 
 
-def _run_here(request: Request, shuffle: Shuffle, saved: Checkpoints, threads: int | None, executor: Any) -> None:
+def _run_here(job: Job, shuffle: Shuffle, saved: Checkpoints, threads: int | None, executor: Any) -> None:
     """A few batches are open at once and share one pool, which models one while another is read or written."""
     buckets, files, workers = shuffle.buckets, spill(shuffle, saved.scratch), worker_count(threads)
     stopped, lock = threading.Event(), threading.Lock()
@@ -159,9 +155,9 @@ def _run_here(request: Request, shuffle: Shuffle, saved: Checkpoints, threads: i
         with lock:
             progress.advance(round(share * rows))
 
-    def run(batch: int) -> None:
+    def run_batch(batch: int) -> None:
         parcels = spilled_parcels(files, batch)
-        part = _part(request, buckets, parcels, threads=workers, executor=pool, on_progress=advance)
+        part = _part(job, buckets, parcels, threads=workers, executor=pool, on_progress=advance)
         with lock:
             if not stopped.is_set():
                 saved.save(batch, part)
@@ -173,19 +169,19 @@ def _run_here(request: Request, shuffle: Shuffle, saved: Checkpoints, threads: i
         Progress(round(rows * len(buckets.wanted)), "rows") as progress,
     ):
         try:
-            for done in as_completed([lanes.submit(run, batch) for batch in buckets.wanted]):
+            for done in as_completed([lanes.submit(run_batch, batch) for batch in buckets.wanted]):
                 done.result()
         finally:
             with lock:
                 stopped.set()
 
 
-def _run_on_dask(request: Request, shuffle: Shuffle, saved: Checkpoints, client: Any) -> None:
+def _run_on_dask(job: Job, shuffle: Shuffle, saved: Checkpoints, client: Any) -> None:
     """The parts come back here, so the workers need not see the output's folder."""
     import distributed
 
     buckets = shuffle.buckets
-    tasks = on_dask(shuffle, partial(_numbered_part, request, buckets))
+    tasks = on_dask(shuffle, partial(_numbered_part, job, buckets))
     with Progress(len(tasks), "batches") as progress:
         futures = client.compute(tasks)
         try:
@@ -197,25 +193,27 @@ def _run_on_dask(request: Request, shuffle: Shuffle, saved: Checkpoints, client:
             client.cancel(futures)
 
 
-def _numbered_part(request: Request, buckets: Buckets, parcels: list[Parcel]) -> tuple[int, bytes]:
-    return parcels[0].bucket, _part(request, buckets, parcels)
+def _numbered_part(job: Job, buckets: Buckets, parcels: list[Parcel]) -> tuple[int, bytes]:
+    return parcels[0].bucket, _part(job, buckets, parcels)
 
 
-def _summary(request: Request, buckets: Buckets, saved: Checkpoints, target: Path) -> Written:
+def _summary(job: Job, buckets: Buckets, saved: Checkpoints, target: Path) -> Written:
     facts, survey = [saved.facts(batch) for batch in range(len(buckets))], buckets.survey
     extent, failed = Extent.total(part.extent for part in facts), sum(part.failed for part in facts)
     resumed = sum(facts[batch].extent.series for batch in buckets.skipped)
     parts = [saved.path(batch) for batch, part in enumerate(facts) if part.has_notes]
-    noted = _noted(request, buckets, parts)
+    noted = _noted(job, buckets, parts)
     found = found_line(noted[0], extent, survey.remarks)
-    return Written(target, extent.series * request.horizon, extent.series, failed, resumed, found, noted)
+    return Written(target, extent.series * job.question.horizon, extent.series, failed, resumed, found, noted)
 
 
-def _noted(request: Request, buckets: Buckets, parts: list[Path]) -> tuple[Panel, Texts, Bools]:
+def _noted(job: Job, buckets: Buckets, parts: list[Path]) -> tuple[Panel, Texts, Bools]:
     """The series that have notes, those notes, and which of the series failed."""
-    empty, ids = request.no_rows(buckets), buckets.survey.roles.ids
+    empty, ids = no_rows(job, buckets), buckets.survey.roles.ids
     point, note = empty.columns[len(ids) + 1], empty.columns[-1]
     scan = pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else empty.lazy()
-    rows = scan.select(*ids, point, note).gather_every(request.horizon).drop_nulls(note).collect(engine="streaming")
+    rows = (
+        scan.select(*ids, point, note).gather_every(job.question.horizon).drop_nulls(note).collect(engine="streaming")
+    )
     notes, codes = distinct(rows[note])
     return buckets.survey.outline(rows.select(ids)), notes.to_numpy()[codes], rows[point].is_null().to_numpy()

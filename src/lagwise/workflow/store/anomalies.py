@@ -15,7 +15,6 @@ from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import forecast_columns
 from lagwise.workflow.parallel import map_chunks
 from lagwise.workflow.store.new_rows import series_of
-from lagwise.workflow.store.refit import refused
 
 MAX_WORK = 2_000_000_000  # for one series: its new values times its length, since each takes a pass
 ROUNDING = 1e-9  # limits can have no width, and a value is no anomaly for its last digits
@@ -75,5 +74,5 @@ def score(
 
 def _one_step(model: Model, estimates: Estimates, past: Batch, future: Future, level: float, doubted: bool) -> Floats:
     if doubted:
-        estimates = replace(estimates, failed=estimates.failed | refused(model, estimates, past))
+        estimates = replace(estimates, failed=estimates.failed | model.refused(estimates, past))
     return np.array(list(forecast_columns(model.predict(estimates, past, future), [level]).values()))[:, :, 0]

@@ -34,10 +34,8 @@ def load(path: StorePath) -> Any:
     fits = load_fits(path)
     if fits.single is None:
         return fits
-    index, batch = fits.single["index"], fits.panel.batch
+    index, batch = fits.single["index"], fits.panel.named(fits.panel.ids.width > 0)
     fit = fits.model.view(fits.estimates, batch if fits.single["timed"] else replace(batch, calendar=None), index or 0)
-    if fits.panel.ids.width:
-        fit.names = list(fits)  # type: ignore[attr-defined]
     loaded = fit.system if index is None else fit  # type: ignore[attr-defined]
     loaded.checksums = fits.checksums
     return loaded
@@ -90,9 +88,8 @@ def save_fits(fits: Fits, path: StorePath, overwrite: bool = False) -> None:
 
 def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -> None:
     """One fit is a panel of one; in a joint model, of all the series that it needs."""
-    batch, names = fit.batch, list(getattr(fit, "names", ()))
-    if len(batch) > 1 and batch.names is not None:
-        names = batch.names.tolist()
+    batch = fit.batch
+    names = batch.names.tolist() if len(batch) > 1 and batch.names is not None else []
     ids = pl.DataFrame({"series": names} if names else {})
     single = {"index": int(fit.index) if isinstance(fit, Fit) else None, "timed": batch.calendar is not None}
     panel = Panel(ids, batch, texts(len(batch)), "ds", VALUE, "")  # an update may then name its columns freely

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Ints, Texts
-from lagwise.data.batch import Batch
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.wording import counted, listed
@@ -20,9 +19,8 @@ from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes
 from lagwise.models.fit import Fit
 from lagwise.models.forecast import DEFAULT_LEVELS
-from lagwise.workflow.forecasting import forecast_panel, forecast_table, require_some, text_column
-from lagwise.workflow.job import Season, as_panel, chosen_model
-from lagwise.workflow.parallel import map_chunks
+from lagwise.workflow.job import Job, Season, as_panel, chosen_model
+from lagwise.workflow.pipeline import estimate_panel, require_some, run, text_column
 
 LASTING_OPTIONS = ("gaps", "every", "agg")  # they say what the rows mean, so they hold for every update
 ANOMALY_LEVEL = 99
@@ -77,7 +75,9 @@ class Fits:
         """The fit of the series at this place."""
         if self.estimates.failed[index]:
             raise InputError(f"{self.panel.name(index)} has no fit. {self.estimates.notes[index]}")
-        return self.model.view(self.estimates, self.panel.named(self.model.joint), index)
+        if self.model.joint:
+            return self.model.view(self.estimates, self.panel.named(True), index)
+        return self.model.view(self.estimates.take(np.array([index])), self.panel.lone(index))
 
     def forecast(
         self,
@@ -90,10 +90,8 @@ class Fits:
         **options: Any,
     ) -> Any:
         """The table that `lagwise.forecast` gives. `options` say how to read `future`."""
-        settings = horizon, future, levels, ReadOptions.of(options), self.estimates
-        forecasts = forecast_panel(self.model, self.panel, *settings, threads=threads, executor=executor)
-        require_some(self.panel, forecasts.failed, forecasts.notes)
-        return self.panel.deliver(forecast_table(self.panel, forecasts))
+        job = Job.of(self.model, horizon=horizon, levels=levels, **options)
+        return run(job, self.panel, future, self.estimates, threads=threads, executor=executor).deliver()
 
     def summary(self) -> Any:
         """A row for each series: its model, its values and gaps, the size of its one-step errors, and any note."""
@@ -172,14 +170,6 @@ class Fits:
         return f"<fits of {self.model!r} to {len(self):,} series>"
 
 
-def estimate_panel(model: Model, batch: Batch, **workers: Any) -> Estimates:
-    """`workers` goes to `map_chunks`."""
-    pieces = map_chunks(
-        model.estimate, lambda series: (batch.take(series),), batch.lengths, whole=model.joint, **workers
-    )
-    return Estimates.concat(pieces)
-
-
 def fit(
     data: Any,
     model: Model | str | None = None,
@@ -191,8 +181,8 @@ def fit(
     **options: Any,
 ) -> Fits:
     """Fit every series of a table, and keep the fits. The arguments are those of `lagwise.forecast`."""
-    spec, panel = chosen_model(model, season, holidays), as_panel(data, options, season, executor)
-    estimates = estimate_panel(spec, panel.named(spec.joint), threads=threads, executor=executor)
+    spec, panel = chosen_model(model, season, holidays), as_panel(data, ReadOptions.of(options), season, executor)
+    estimates = estimate_panel(spec, panel, threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
     reading = ReadOptions.of({name: options.get(name) for name in LASTING_OPTIONS})
     return Fits(spec, panel, estimates, panel.batch.lengths, reading)

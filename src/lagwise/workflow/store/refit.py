@@ -7,12 +7,11 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
-from lagwise.models.compose.combination import Ensemble
-from lagwise.models.compose.wrapper import Wrapper
 from lagwise.models.contract import Model, overwritten
 from lagwise.models.estimates import Estimates
 from lagwise.workflow.parallel import map_chunks
-from lagwise.workflow.store.fits import Fits, estimate_panel
+from lagwise.workflow.pipeline import estimate_panel
+from lagwise.workflow.store.fits import Fits
 
 DRIFT_CHANCE = 0.002  # of each test's false alarm
 FEWEST_RECENT = 12  # the tests look at the latest season, or at this many periods if that is more
@@ -25,7 +24,7 @@ def refitted(fits: Fits, only_drifted: bool, search: bool, **workers: Any) -> Fi
     if not due.any():
         return fits.derived(changes=fits.changes._replace(refitted=0))
     if model.joint:
-        due[:], estimates = True, estimate_panel(model, batch, **workers)
+        due[:], estimates = True, estimate_panel(model, fits.panel, **workers)
     else:
         series = np.flatnonzero(due)
         previous = replace(estimates, failed=estimates.failed | search | _outgrown(fits))
@@ -87,31 +86,9 @@ def _moments(batch: Batch, errors: Floats, chosen: Bools) -> tuple[Ints, Floats,
 
 def unsuited(model: Model, estimates: Estimates, batch: Batch) -> Bools:
     """The fitted series that now hold a value that their fit cannot take, such as a zero under a log."""
-    flags = refused(model, estimates, batch)
+    flags = model.refused(estimates, batch)
     # An automatic model takes any value, but may have chosen a form that divides by the level.
     series = np.flatnonzero(~flags & ~estimates.failed & (batch.reduce(np.fmin) <= 0))
     if len(series) and not model.joint:
         flags[series] = ~model.can_forecast(estimates.take(series), batch.take(series))
     return flags
-
-
-def refused(model: Model, estimates: Estimates, batch: Batch) -> Bools:
-    """The fitted series that the model would refuse, or the one that it wraps, or every member in use."""
-    flags, fitted = np.zeros(len(batch), np.bool_), np.flatnonzero(~estimates.failed)
-    if not len(fitted):
-        return flags
-    taken, kept, refusals = model.screen(_some(replace(batch, seasons=estimates.seasons), fitted))
-    flags[fitted[list(refusals)]] = True
-    if isinstance(model, Wrapper | Ensemble) and len(kept):
-        series = fitted[kept]
-        estimates = estimates.take(series)
-        inner = taken.with_values(model.inner_batch(estimates, taken).values)
-        flags[series] = True
-        for member, part in zip(model.members if isinstance(model, Ensemble) else [model.model], estimates.parts):
-            if flags[series].any():
-                flags[series] &= part.failed | refused(member, part, inner)
-    return flags
-
-
-def _some(batch: Batch, series: Ints) -> Batch:
-    return batch if len(series) == len(batch) else batch.take(series)

@@ -11,13 +11,13 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.errors import InputError, one_of
 from lagwise.models.contract import Model, overwritten
-from lagwise.models.estimates import Estimates, texts
+from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import as_levels
-from lagwise.workflow.forecasting import require_some
+from lagwise.workflow.pipeline import estimate_panel, require_some
 from lagwise.workflow.store.anomalies import anomaly_table, score
 from lagwise.workflow.store.columns import load_fits
 from lagwise.workflow.store.file import StorePath, locked
-from lagwise.workflow.store.fits import LASTING_OPTIONS, Changes, Fits, estimate_panel
+from lagwise.workflow.store.fits import LASTING_OPTIONS, Changes, Fits
 from lagwise.workflow.store.new_rows import Merged, merge, read_new_rows, refuse_other_frequency, series_of
 from lagwise.workflow.store.refit import unsuited
 
@@ -134,10 +134,6 @@ def _doubted(model: Model, estimates: Estimates, merged: Merged) -> Bools:
 
 def _estimated(model: Model, before: Estimates, panel: Panel, series: Ints, **workers: Any) -> Estimates:
     """Fits for series that have none. A joint model can give one only if it has a way to admit a newcomer."""
-    batch = panel.batch.take(series)
-    if not model.joint:
-        return estimate_panel(model, batch, **workers)
-    if hasattr(model, "admit"):
-        return model.admit(before, batch)
-    reason = f"{model!r} learns from all the series together, and this one was not among them. Refit all of them."
-    return Estimates.none(len(series)).noting(texts(len(series), reason))
+    if model.joint:
+        return model.admit(before, panel.named(True).take(series))
+    return estimate_panel(model, panel, series, **workers)

@@ -1,0 +1,152 @@
+"""The one pipeline: read, fit, predict distributions, ask them, write.
+
+The call, the command, saved fits, the report, and each bucket of a streamed or distributed table all go through `run`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lagwise.arrays import Bools, Floats, Ints, Texts
+from lagwise.data.batch import Batch, Future
+from lagwise.data.panel import Panel
+from lagwise.data.ragged import positions
+from lagwise.data.reading.read import load_future
+from lagwise.errors import InputError
+from lagwise.models.contract import Model
+from lagwise.models.estimates import Estimates, join_notes, texts
+from lagwise.models.forecast import column_names, forecast_columns
+from lagwise.workflow.job import Job, Question, as_panel
+from lagwise.workflow.memory import require_room
+from lagwise.workflow.parallel import map_chunks
+
+
+class Forecasts(NamedTuple):
+    """Of a batch: forecast, lo_80 and so on as (series, horizon) matrices, and one text or flag a series."""
+
+    columns: dict[str, Floats]
+    labels: Texts
+    notes: Texts
+    failed: Bools
+
+    @classmethod
+    def none(cls, question: Question) -> "Forecasts":
+        """Of no series: only the result's columns."""
+        columns = {name: np.empty((0, question.horizon)) for name in column_names(question.levels)}
+        return cls(columns, texts(0), texts(0), np.empty(0, np.bool_))
+
+    @classmethod
+    def concat(cls, pieces: Sequence["Forecasts"]) -> "Forecasts":
+        return cls(
+            {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
+            np.concatenate([piece.labels for piece in pieces]),
+            np.concatenate([piece.notes for piece in pieces]),
+            np.concatenate([piece.failed for piece in pieces]),
+        )
+
+    def without(self, reasons: dict[int, str]) -> "Forecasts":
+        """Blank out these series, in place, unless they have failed already."""
+        for i, reason in reasons.items():
+            if not self.failed[i]:
+                self.labels[i], self.notes[i], self.failed[i] = "", reason, True
+                for column in self.columns.values():
+                    column[i] = np.nan
+        return self
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job gave. Every table, file and report is made from this."""
+
+    job: Job
+    panel: Panel
+    forecasts: Forecasts
+    estimates: Estimates | None = None  # if they were given, or the model is joint; others are not kept
+
+    @property
+    def notes(self) -> Texts:
+        return join_notes(self.forecasts.notes, self.panel.notes)
+
+    def table(self) -> pl.DataFrame:
+        count, horizon = len(self.panel), self.job.question.horizon
+        series = np.repeat(np.arange(count), horizon)
+        steps = positions(self.panel.batch.ends, np.full(count, horizon))
+        words = {"model": text_column(self.forecasts.labels, series), "note": text_column(self.notes, series)}
+        return self.panel.table(series, steps, self.forecasts.columns | words)
+
+    def deliver(self) -> Any:
+        """The table, as the kind of frame that came in."""
+        return self.panel.deliver(self.table())
+
+
+def run(
+    job: Job,
+    data: Any,
+    future: Any = None,
+    estimates: Estimates | None = None,
+    *,
+    partial: bool = False,
+    **workers: Any,
+) -> Outcome:
+    """Forecast a table or a panel, from its `estimates` if it has been fitted. `workers` goes to `map_chunks`.
+
+    It is an error if no series has a forecast, unless the data are `partial`: one bucket among several.
+    """
+    model, question = job.model, job.question
+    panel = as_panel(data, job.reading, job.season, workers.get("executor"))
+    cure = "Shorten the horizon, or forecast the series in parts."
+    require_room(len(panel) * question.horizon, panel.ids.width, len(column_names(question.levels)), cure)
+    model.check_regressors(panel.batch)
+    known, lacking = load_future(panel, future, question.horizon, job.reading)
+    if estimates is None and model.joint:
+        estimates = estimate_panel(model, panel, **workers)
+    batch = panel.named(model.joint)
+
+    def arguments(series: Ints) -> tuple[Any, ...]:
+        fitted = None if estimates is None else estimates.take(series)
+        return model, batch.take(series), known.take(series), question, fitted
+
+    pieces = map_chunks(_forecast_chunk, arguments, batch.lengths + question.horizon, whole=model.joint, **workers)
+    forecasts = Forecasts.concat(pieces).without(lacking)
+    if not partial:
+        require_some(panel, forecasts.failed, forecasts.notes)
+    return Outcome(job, panel, forecasts, estimates)
+
+
+def _forecast_chunk(
+    model: Model, batch: Batch, future: Future, question: Question, estimates: Estimates | None
+) -> Forecasts:
+    if estimates is None:
+        estimates = model.estimate(batch)
+    distribution = model.predict(estimates, batch, future)
+    columns = forecast_columns(distribution, question.levels)
+    notes = model.notes(estimates, batch, future)
+    forecasts = Forecasts(columns, estimates.labels.copy(), notes.copy(), estimates.failed.copy())
+    overflowed = np.flatnonzero(~np.isfinite(columns["forecast"]).all(axis=1) & ~estimates.failed).tolist()
+    return forecasts.without(
+        dict.fromkeys(overflowed, "The forecast is not finite. Shorten the horizon, or use another model.")
+    )
+
+
+def estimate_panel(model: Model, panel: Panel, series: Ints | None = None, **workers: Any) -> Estimates:
+    """Fit all the series, or the listed ones. `workers` goes to `map_chunks`."""
+    batch = panel.named(model.joint)
+    if series is not None:
+        batch = batch.take(series)
+    pieces = map_chunks(model.estimate, lambda some: (batch.take(some),), batch.lengths, whole=model.joint, **workers)
+    return Estimates.concat(pieces)
+
+
+def require_some(panel: Panel, failed: Bools, notes: Texts) -> None:
+    """One series never stops a panel, but if all of them fail there is nothing to return."""
+    if failed.all():
+        others = f"None of the {len(panel):,} series can be forecast. " if len(panel) > 1 else ""
+        raise InputError(f"{others}{panel.name(0)}: {notes[0]}")
+
+
+def text_column(texts: Texts, series: Ints) -> pl.Series:
+    """Each series' text on its rows, null where it is empty."""
+    return pl.Series([text or None for text in texts.tolist()], dtype=pl.String).gather(series)
