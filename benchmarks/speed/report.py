@@ -24,7 +24,7 @@ def cases(scale: float) -> Iterator[Case]:
         path = Path(folder, "report.html")
         for model in (lw.AutoETS(), lw.Theta()):
             forecast = partial(run_job, Job.of(model, horizon=HORIZON), panel, threads=1)
-            report = partial(write_forecast_report, path, model, panel, forecast(), threads=1)
+            report = partial(write_forecast_report, path, forecast(), threads=1)
             report()
             name = f"{model!r}: report of {count:,} series, {path.stat().st_size / 1e6:.2f} MB"
             yield Case(name, report, forecast, "their forecast", count)

@@ -12,8 +12,6 @@ from lagwise.cli.output import PAGES, deliver, deliver_report, say
 from lagwise.errors import InputError
 
 if TYPE_CHECKING:
-    from lagwise.data.panel import Panel
-    from lagwise.models.forecast import Forecast
     from lagwise.workflow.diagnose.result import Diagnosis
 
 PICTURES = (".png", ".svg", ".pdf")
@@ -62,6 +60,7 @@ def diagnose(
     from lagwise.workflow.diagnose.differences import Given
     from lagwise.workflow.diagnose.display import WIDTH
     from lagwise.workflow.diagnose.walk import diagnose_panel, picked
+    from lagwise.workflow.pipeline import Outcome
 
     if out:
         check_target(out, [file, future])
@@ -77,24 +76,13 @@ def diagnose(
     if out:
         if diagnosis.forecast is None:
             raise InputError(diagnosis["forecast"].conclusion)
-        _write_forecast(panel, diagnosis.forecast, out)
+        deliver(Outcome.of_one(panel, diagnosis.forecast).table(), out)
     if plot:
         _draw(diagnosis, plot)
     if report:
         deliver_report(diagnosis, report)
     width = min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
     print(dumps(diagnosis.to_dict(), allow_nan=False) if json else diagnosis.summary(width))
-
-
-def _write_forecast(panel: "Panel", forecast: "Forecast", out: Path) -> None:
-    """The table that `lagwise forecast` writes."""
-    from lagwise.models.forecast import forecast_columns
-    from lagwise.workflow.job import Job, Question
-    from lagwise.workflow.pipeline import Forecasts, Outcome
-
-    job = Job(forecast.fit.model, Question(len(forecast.point)))
-    columns, estimates = forecast_columns(forecast.distribution, job.question.levels), forecast.fit.estimates
-    deliver(Outcome(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed)).table(), out)
 
 
 def _draw(diagnosis: "Diagnosis", path: Path) -> None:

@@ -52,7 +52,8 @@ def forecast(
         check_target(out, [file, future])
     if report:
         check_target(report, [file, future], PAGES)
-    settings = {"model": model} | asking.keywords() | modelling.keywords() | asdict(with_lists(reading))
+    settings = asking.keywords() | modelling.keywords() | asdict(with_lists(reading))
+    settings["model"] = model
     threads = settings.pop("threads")
     with connected(dask) as client:
         if is_store(file):

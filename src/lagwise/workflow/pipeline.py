@@ -18,7 +18,7 @@ from lagwise.data.reading.read import load_future
 from lagwise.errors import InputError
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes, texts
-from lagwise.models.forecast import column_names, forecast_columns
+from lagwise.models.forecast import Forecast, column_names, forecast_columns
 from lagwise.workflow.job import Job, Question, as_panel
 from lagwise.workflow.memory import require_room
 from lagwise.workflow.parallel import map_chunks
@@ -66,6 +66,14 @@ class Outcome:
     forecasts: Forecasts
     estimates: Estimates | None = None  # if they were given, or the model is joint; others are not kept
 
+    @classmethod
+    def of_one(cls, panel: Panel, forecast: Forecast) -> "Outcome":
+        """Of the one series of `panel`, whose forecast is made already."""
+        job = Job(forecast.fit.model, Question(len(forecast.point)))
+        estimates = forecast.fit.estimates
+        columns = forecast_columns(forecast.distribution, job.question.levels)
+        return cls(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed), estimates)
+
     @property
     def notes(self) -> Texts:
         return join_notes(self.forecasts.notes, self.panel.notes)
@@ -98,7 +106,9 @@ def run(
     model, question = job.model, job.question
     panel = as_panel(data, job.reading, job.season, workers.get("executor"))
     cure = "Shorten the horizon, or forecast the series in parts."
-    require_room(len(panel) * question.horizon, panel.ids.width, len(column_names(question.levels)), cure)
+    require_room(
+        len(panel) * question.horizon, ids=panel.ids.width, numbers=len(column_names(question.levels)), cure=cure
+    )
     model.check_regressors(panel.batch)
     known, lacking = load_future(panel, future, question.horizon, job.reading)
     if estimates is None and model.joint:

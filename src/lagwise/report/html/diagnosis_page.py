@@ -7,14 +7,13 @@ import polars as pl
 from lagwise.data.panel import Panel
 from lagwise.data.wording import counted
 from lagwise.models.estimates import texts
-from lagwise.models.forecast import DEFAULT_LEVELS, forecast_columns
 from lagwise.report.html import sections, words
 from lagwise.report.html.charts import Chart, correlogram_chart, line_chart
 from lagwise.report.html.fit_details import error_charts
 from lagwise.report.html.forecast_page import MOST_PERIODS_LISTED, forecast_page
 from lagwise.workflow.diagnose.result import Diagnosis
 from lagwise.workflow.diagnose.steps import Table
-from lagwise.workflow.pipeline import Forecasts
+from lagwise.workflow.pipeline import Outcome
 
 
 def diagnosis_page(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -22,9 +21,7 @@ def diagnosis_page(diagnosis: Diagnosis) -> dict[str, Any]:
     panel = Panel(pl.DataFrame(), fit.batch, texts(1), "ds", diagnosis.name, "")
     page: dict[str, Any] = {}
     if diagnosis.forecast is not None:
-        columns = forecast_columns(diagnosis.forecast.distribution, DEFAULT_LEVELS)
-        forecasts = Forecasts(columns, fit.estimates.labels, fit.estimates.notes, fit.estimates.failed)
-        page = forecast_page(fit.model, panel, forecasts, fit.estimates)
+        page = forecast_page(Outcome.of_one(panel, diagnosis.forecast))
         page["notes"].append("The model's form was chosen on the whole history, which flatters its backtest a little.")
         if diagnosis.warnings:
             warned = counted(len(diagnosis.warnings), "warning")
