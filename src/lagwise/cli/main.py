@@ -1,5 +1,6 @@
 """The `lagwise` command. Commands import NumPy, polars and Numba only when they run, so that help is quick."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -44,6 +45,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> None:
     app.suppress_keyboard_interrupt = False
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would redirect it in a code page that lacks most scripts
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         sys.exit(run())
     except KeyboardInterrupt:

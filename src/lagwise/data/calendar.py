@@ -17,6 +17,8 @@ BUSINESS_DAYS = (0, 1, 2, 3, 4)
 _LONGEST_MAIN_SEASON = 288
 _LAST_YEAR = 200_000  # polars' dates end a little later
 
+Edge = Literal["start", "end"]
+
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
@@ -31,6 +33,7 @@ class Calendar:
     precision: Literal["ms", "us", "ns"] | None = None  # of the timestamps; None for plain dates
     zone: str | None = None
     elapsed: bool = False  # counts real time, not the zone's wall clock
+    marks: Edge | None = None  # whether a date starts or ends its period; None if nothing said
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weekdays", tuple(self.weekdays))

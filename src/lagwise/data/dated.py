@@ -8,9 +8,10 @@ import polars as pl
 
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch
-from lagwise.data.calendar import Calendar
+from lagwise.data.calendar import Calendar, Edge
 from lagwise.data.cells.dates import DateReader
-from lagwise.data.formats.pandas_frames import holds_dates, is_pandas, series_from_pandas
+from lagwise.data.cells.spelling import edge_named
+from lagwise.data.formats.pandas_frames import has_periods, holds_dates, is_pandas, series_from_pandas
 from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.reading.grid import MAX_JUMP
@@ -23,8 +24,9 @@ def dated_batch(batch: Batch, y: Any) -> tuple[Batch, Ints | None]:
     times = _index_times(y)
     if times is None or len(times) < 2:
         return batch, None
+    marks: Edge | None = "start" if has_periods(y) else edge_named(str(y.index.name))
     if not times.null_count() and (np.diff(times.to_physical().to_numpy()) > 0).all():
-        calendar = finest_calendar(times)
+        calendar = replace(finest_calendar(times), marks=marks)
         first, last = calendar.floor(calendar.instants_of(times.gather([0, len(times) - 1])))
         if last - first + 1 == len(times):
             batch = replace(batch, starts=np.array([first]), seasons=np.array([calendar.season]), calendar=calendar)
@@ -37,7 +39,7 @@ def dated_batch(batch: Batch, y: Any) -> tuple[Batch, Ints | None]:
         raise InputError(
             f"{error} Those options belong to lagwise.forecast; for fit, use the Series' asfreq or resample."
         ) from None
-    return panel.batch, panel.calendar.steps(times)
+    return replace(panel.batch, calendar=replace(panel.calendar, marks=marks)), panel.calendar.steps(times)
 
 
 def new_steps(batch: Batch, y: Any) -> Ints:

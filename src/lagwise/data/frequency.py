@@ -110,7 +110,7 @@ def period_of(every: str) -> Calendar:
     if word in ("b", "bd"):
         return Calendar(unit, size, weekdays=BUSINESS_DAYS)
     weekly = unit == "day" and size % 7 == 0
-    return Calendar(unit, size, (_WEEKDAYS.index(weekday or "mon") - THURSDAY) % 7 if weekly else 0)
+    return Calendar(unit, size, (_WEEKDAYS.index(weekday or "mon") - THURSDAY) % 7 if weekly else 0, marks="start")
 
 
 def calendar_every(every: str, times: pl.Series) -> Calendar:

@@ -1,5 +1,6 @@
 """Writing results: whole or not at all, never over an input, and safe to open in a spreadsheet."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -37,9 +38,11 @@ def atomic_path(path: str | os.PathLike[str], sole_writer: bool = False, like: P
         draft.replace(target)
         with suppress(OSError):  # Windows and some network drives cannot flush a folder
             _flush_to_disk(target.parent, os.O_RDONLY)
-    except OSError as error:
+    except (OSError, pl.exceptions.ComputeError) as error:  # polars' Parquet writer wraps the system's errors
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or choose another place."
+            f"Cannot write {path}: {cause}. Check that the disk has room and that the file is not open, or choose "
+            "another place."
         ) from error
     finally:
         if draft.exists():
@@ -102,7 +105,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
         if suffix == ".parquet":
             frame.write_parquet(file)
         elif suffix == ".xlsx":
-            _write_workbook(frame, file)
+            file.write(_workbook(frame))
         else:
             frame = _as_text(frame)
             frame.write_csv(file, separator="\t" if suffix == ".tsv" else ",", include_bom=not _is_ascii(frame))
@@ -160,12 +163,14 @@ def _is_ascii(frame: pl.DataFrame) -> bool:
     return "".join(frame.columns).isascii() and not any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts)
 
 
-def _write_workbook(frame: pl.DataFrame, file: Any) -> None:
+def _workbook(frame: pl.DataFrame) -> bytes:
     import xlsxwriter
 
     _check_sheet(frame.height)
     frame = frame.with_columns(_iso(column) if _beyond_excel(column) else column for column in frame)
-    settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    frame = frame.with_columns(column.cast(pl.String) for column in frame if _too_many_digits(column))
+    settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}
+    file = io.BytesIO()
     with xlsxwriter.Workbook(file, settings) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, _write_text)
@@ -176,11 +181,18 @@ def _write_workbook(frame: pl.DataFrame, file: Any) -> None:
             style = workbook.add_format({"num_format": shape}) if column.dtype.is_temporal() else None
             sheet.write_column(1, place, column.to_list(), style)
             sheet.set_column(place, place, 20 if column.dtype in (pl.String, pl.Datetime) else 12)
+    return file.getvalue()
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
     """xlsxwriter would still take {=...} for an array formula."""
     return sheet.write_string(row, column, text, style) if text else 0
+
+
+def _too_many_digits(column: pl.Series) -> bool:
+    """Excel keeps fifteen, so longer ids would merge."""
+    exact = column.dtype.is_integer() or column.dtype.is_decimal()
+    return exact and bool((column.cast(pl.String).str.count_matches("[0-9]") > 15).any())
 
 
 def _beyond_excel(column: pl.Series) -> bool:

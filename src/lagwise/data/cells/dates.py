@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats
-from lagwise.data.calendar import DAY, HOUR, SECOND, instants_of, show_time, zone_of
+from lagwise.data.calendar import DAY, HOUR, MINUTE, SECOND, instants_of, show_time, zone_of
 from lagwise.data.cells import spelling
 from lagwise.data.cells.date_parts import assemble_dates, split_dates
 from lagwise.data.cells.numbers import normalised
@@ -36,7 +36,7 @@ class DateReader:
         if entries.null_count():
             self._refuse(entries.is_null(), "has no date. Fill it in, or remove the row")
         if entries.dtype in (pl.Date, pl.Datetime):
-            return entries
+            return _without_drift(entries)
         if entries.dtype.is_numeric():
             return self._of_numbers(entries)
         if entries.dtype != pl.String:
@@ -48,7 +48,7 @@ class DateReader:
             if numbers.null_count() * 2 < len(texts) and not _dotted(texts):
                 whole = texts.cast(pl.Int64, strict=False)
                 return self._of_numbers(numbers if whole.null_count() else whole)
-            times = self._of_texts(texts)
+            times = _without_drift(self._of_texts(texts))
         return _plain_dates(times)
 
     def _refuse(self, flags: pl.Series | Bools, problem: str = "") -> None:
@@ -195,6 +195,20 @@ def _of_iso(texts: pl.Series) -> pl.Series | None:
         ):
             return times
     return None
+
+
+def _without_drift(times: pl.Series) -> pl.Series:
+    """A spreadsheet that adds 1/24 of a day to each cell ends up a few milliseconds off the hour."""
+    if times.dtype == pl.Date:
+        return times
+    instants = instants_of(times, elapsed=True)
+    for unit, slack in ((MINUTE, SECOND // 4), (SECOND, SECOND // 100)):
+        errors = (instants + unit // 2) % unit - unit // 2
+        if not errors.any():
+            break
+        if np.abs(errors).max() <= slack and len(np.unique(instants - errors)) > 2:
+            return (times - pl.Series(errors).cast(pl.Duration("us"))).cast(times.dtype)
+    return times
 
 
 def _plain_dates(times: pl.Series) -> pl.Series:

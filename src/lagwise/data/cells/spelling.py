@@ -101,6 +101,14 @@ def named_like_id(name: str) -> bool:
     return key_of(name) in ID_NAMES or (len(words) > 1 and words[-1] in ("id", "code", "key", "no", "nr", "nbr"))
 
 
+def edge_named(text: str) -> Literal["start", "end"] | None:
+    """Whether a column's name, or a date's own words, say that the date starts or ends its period."""
+    words = plain(re.sub(r"([a-z])([A-Z])", r"\1 \2", text)).replace("_", " ")
+    if re.search(r"\b(?:start\w*|begin\w*|commenc\w*|w/?c|début|inicio|week of)\b|beginn|anfang|开始|開始|시작", words):
+        return "start"
+    return "end" if re.search(r"\b(?:end(?:ing|ed)?|w/?e|fin|weekending)\b|ende\b|结束|結束|종료", words) else None
+
+
 def kind_of(cell: str | None) -> Kind:
     """What a cell looks like. Reading it is stricter."""
     text = plain(cell or "")

@@ -38,6 +38,7 @@ class Table:
     decimal: Mark | None = None  # the usual decimal mark of such a file
     remarks: tuple[str, ...] = ()  # for the line that says what was found
     sample_of: Census | None = None  # the larger table that these rows stand for
+    of_periods: bool = False  # its dates were pandas' periods, so each starts its period
     encoding: str | None = None  # of a text file that is not UTF-8
     sheet: str | None = None  # of a workbook
 

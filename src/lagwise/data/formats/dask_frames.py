@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from lagwise.data.formats.pandas_frames import columns_from_pandas, to_pandas
+from lagwise.data.formats.pandas_frames import columns_from_pandas, has_periods, to_pandas
 from lagwise.data.formats.pieces import PIECE_ROWS, Pieces, Result, numbered
 
 
@@ -24,6 +24,7 @@ class DaskPieces(Pieces):
 
     def __init__(self, frame: Any, client: Any = None) -> None:
         self.frame, self.client, self.in_kind = frame, client, _to_dask
+        self.of_periods = has_periods(frame._meta)
 
     def gather(self, function: Callable[[pl.DataFrame], Result], columns: list[str] | None = None) -> Iterable[Result]:
         import dask

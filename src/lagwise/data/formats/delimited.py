@@ -17,7 +17,10 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.wording import quoted
 from lagwise.errors import InputError
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp949", "cp1252")
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("gb18030", "big5", "cp949", "cp1250", "cp1251", "cp1252", "cp1254"),
+)
 _SEPARATORS = "\t;|,"
 _DIGITS = re.compile(r"[^;|\t0-9]*[0-9][^;|\t]*")
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)?(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lagwise.data.cells.spelling import kind_of
+from lagwise.data.formats.arrow_types import at_offset, plain_types
 
 
 def is_pandas(data: Any, kind: str = "DataFrame") -> bool:
@@ -31,6 +32,16 @@ def columns_from_pandas(data: Any) -> list[pl.Series]:
             taken = {other.name for other in (*levels, *columns)}
             levels.append(column.alias(column.name or (f"level_{place}" if unnamed in taken else unnamed)))
     return levels + columns
+
+
+def has_periods(data: Any) -> bool:
+    """Whether a frame or Series has periods in a column, in its index or as its column names."""
+    import pandas as pd
+
+    dtypes = list(data.dtypes) if data.ndim == 2 else []
+    for axis in data.axes:
+        dtypes += [level.dtype for level in getattr(axis, "levels", [axis])]
+    return any(isinstance(dtype, pd.PeriodDtype) for dtype in dtypes)
 
 
 def holds_dates(column: pl.Series) -> bool:
@@ -73,8 +84,10 @@ def _of_objects(entries: Any, name: str) -> pl.Series:
     kinds = set(map(type, items))
     if kinds <= {str}:
         return pl.Series(name, items, pl.String)
-    if kinds in ({date}, {bool}) or (kinds == {int} and max(map(abs, items)) < 2**63):
-        return pl.Series(name, items)
+    if kinds == {Decimal} and all(item.is_finite() and item == int(item) and item.adjusted() < 38 for item in items):
+        return pl.Series(name, items, pl.Decimal(38, 0))  # as floats, long ids would merge
+    if kinds in ({date}, {bool}, {bytes}) or (kinds == {int} and max(map(abs, items)) < 2**63):
+        return plain_types(pl.Series(name, items).to_frame()).to_series()
     if kinds != {int} and all(issubclass(kind, Real | Decimal) for kind in kinds):
         return pl.Series(name, np.array(items, np.float64))
     if (typed := pd.Index(items)).dtype.kind == "M" or isinstance(typed.dtype, pd.PeriodDtype):
@@ -83,17 +96,13 @@ def _of_objects(entries: Any, name: str) -> pl.Series:
 
 
 def _in_zone(utc: pl.Series, zone: Any) -> pl.Series:
-    """polars knows zones by name, so a bare offset that has none keeps its wall clock."""
     name = (
         getattr(zone, "key", None)
         or getattr(zone, "zone", None)
         or getattr(zone, "_filename", "").partition("zoneinfo/")[2]
     )
     if not name and (offset := zone.utcoffset(None)) is not None:
-        hours, rest = divmod(int(offset.total_seconds()), 3600)
-        if rest:
-            return utc + offset
-        name = f"Etc/GMT{-hours:+d}" if hours else "UTC"
+        return at_offset(utc, offset)
     return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(name or "UTC")
 
 

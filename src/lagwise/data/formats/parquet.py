@@ -1,6 +1,9 @@
 """A Parquet file, or a folder of them, as one table that is read a piece at a time."""
 
+import base64
+import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +14,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from lagwise.data.formats import pieces
+from lagwise.data.formats.arrow_types import allow_bare_offsets, holds_periods, plain_types
 from lagwise.data.formats.pieces import LINE, Pieces, Result, compact, numbered, some_rows, stacked
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
@@ -19,8 +23,9 @@ from lagwise.forking import require_polars_threads
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _SAMPLED_PIECES = 8
+_MOST_YEARS = 400
 _DASK_ROW_NUMBERS = "__null_dask_index__"
-_PANDAS_INDEX = "__index_level_0__"
+_PANDAS_INDEX = re.compile("__index_level_([0-9]+)__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -67,7 +72,7 @@ class Piece(NamedTuple):
             typed = [pl.col(name).cast(self.schema[name]) for name in columns or self.schema]
             given = [pl.lit(value).alias(name) for name, value in constants.items()]
             with reading_parquet(path):
-                frames.append(_scan(path).slice(start, rows).with_columns(given).select(typed).collect())
+                frames.append(scan_parquet(path)[0].slice(start, rows).with_columns(given).select(typed).collect())
         return numbered(pl.concat(frames), self.first_line)
 
 
@@ -83,7 +88,8 @@ class ParquetFiles(Pieces):
         files = [Path(name) for name, *_ in self.stamp]
         if not files:
             raise InputError(f"The folder {path} has no .parquet files. Name a file, or a folder of Parquet files.")
-        schemas, heights = zip(*map(_footer, files))
+        schemas, heights, periods = zip(*map(_footer, files))
+        self.of_periods = any(periods)
         constants = _folder_columns(self.root, files, schemas[0])
         self.schema = pl.Schema({**_common_schema(files, schemas), **constants.schema})
         self.height: int = sum(heights)
@@ -135,20 +141,45 @@ def _sampled(rows: int, frame: pl.DataFrame) -> pl.DataFrame:
     return compact(some_rows(frame, rows))
 
 
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+def scan_parquet(source: Path | bytes) -> tuple[pl.LazyFrame, bool]:
+    """The columns as a pandas frame would give them, and whether its dates were periods."""
+    metadata = pl.read_parquet_metadata(io.BytesIO(source) if isinstance(source, bytes) else source)
+    allow_bare_offsets(base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1"))
+    scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    return _with_index_named(plain_types(scan).drop(_DASK_ROW_NUMBERS, strict=False)), holds_periods(
+        scan.collect_schema()
+    )
 
 
-def _footer(path: Path) -> tuple[dict[str, Any], int]:
+def _with_index_named(scan: pl.LazyFrame) -> pl.LazyFrame:
+    """pandas saves an index without a name as a column. Row numbers are dropped, and the rest get plain names."""
+    schema = scan.collect_schema()
+    levels = [name for name in schema if _PANDAS_INDEX.fullmatch(name)]
+    taken = set(schema)
+    for place, name in enumerate(levels):
+        wanted = "ds" if schema[name].is_temporal() else "series"
+        if schema[name].is_integer() and len(levels) == 1:
+            if any(dtype.is_temporal() for dtype in schema.values()) or not _holds_years(scan, name):
+                return scan.drop(name)
+            wanted = "year"
+        wanted = f"level_{place}" if wanted in taken else wanted
+        taken.add(wanted)
+        scan = scan.rename({name: wanted})
+    return scan
+
+
+def _holds_years(scan: pl.LazyFrame, name: str) -> bool:
+    numbers = scan.select(name).head(_MOST_YEARS + 1).collect().to_series()
+    return len(numbers) <= _MOST_YEARS and numbers.is_between(1800, 2199).all()
+
+
+def _footer(path: Path) -> tuple[dict[str, Any], int, bool]:
     with reading_parquet(path):
-        scan = _scan(path)
+        scan, of_periods = scan_parquet(path)
         schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
     texts = pl.Categorical | pl.Enum  # each file has a dictionary of its own
     kept = {name: pl.String() if isinstance(dtype, texts) else dtype for name, dtype in schema.items()}
-    kept.pop(_DASK_ROW_NUMBERS, None)
-    if kept.get(_PANDAS_INDEX) == pl.Int64 and any(dtype.is_temporal() for dtype in kept.values()):
-        del kept[_PANDAS_INDEX]  # row numbers, which a sample would take for values
-    return kept, height
+    return kept, height, of_periods
 
 
 def _common_schema(files: list[Path], schemas: tuple[dict[str, Any], ...]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Pieces(ABC):
 
     row_word = "Partition row"
     decimal: Mark | None = "point"  # the usual decimal mark of such a table
+    of_periods = False  # its dates were pandas' periods
     in_kind: Callable[[pl.DataFrame], Any] | None = None  # gives a result the type of this table
 
     @abstractmethod

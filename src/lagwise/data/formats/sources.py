@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from lagwise.data.cells.table import Table, distinct_names
+from lagwise.data.formats.arrow_types import allow_bare_offsets, holds_periods, plain_types
 from lagwise.data.formats.dask_frames import DaskPieces, is_dask_frame
-from lagwise.data.formats.pandas_frames import columns_from_pandas, is_pandas
-from lagwise.data.formats.parquet import ParquetFiles, is_folder, reading_parquet
+from lagwise.data.formats.pandas_frames import columns_from_pandas, has_periods, is_pandas
+from lagwise.data.formats.parquet import ParquetFiles, is_folder, reading_parquet, scan_parquet
 from lagwise.data.formats.pieces import Pieces
 from lagwise.data.formats.spark_frames import SparkPieces, is_spark_frame
 from lagwise.data.options import ReadOptions
@@ -30,11 +31,16 @@ def open_table(data: Any, options: ReadOptions) -> Table:
     """A path ("-" is standard input), an open file, or a pandas, polars or Arrow table."""
     require_polars_threads()
     if is_folder(data):
-        table = _of_frame(ParquetFiles(data).whole(), first=1)
+        files = ParquetFiles(data)
+        table = _of_frame(files.whole(), first=1, of_periods=files.of_periods)
     elif isinstance(data, str | os.PathLike) or hasattr(data, "read"):
         table = _of_file(data, options)
     else:
-        table = _of_frame(_as_frame(data), first=0)
+        frame = _as_frame(data)
+        if is_pandas(data) or is_pandas(data, "Series"):
+            table = _of_frame(frame, first=0, of_periods=has_periods(data))
+        else:
+            table = _of_frame(plain_types(frame), first=0, of_periods=holds_periods(frame.schema))
     if not table.frame.height:
         raise InputError("The table has no rows of data. Check that the export finished.")
     return table
@@ -45,10 +51,10 @@ def frame_pieces(data: Any, client: Any = None) -> Pieces | None:
     return DaskPieces(data, client) if is_dask_frame(data) else SparkPieces(data) if is_spark_frame(data) else None
 
 
-def _of_frame(frame: pl.DataFrame, first: int) -> Table:
+def _of_frame(frame: pl.DataFrame, first: int, of_periods: bool) -> Table:
     if (names := distinct_names(frame.columns)) != frame.columns:
         frame = frame.rename(dict(zip(frame.columns, names)))
-    return Table(frame, range(first, first + frame.height), decimal="point")
+    return Table(frame, range(first, first + frame.height), decimal="point", of_periods=of_periods)
 
 
 def _as_frame(data: Any) -> pl.DataFrame:
@@ -65,6 +71,7 @@ def _as_frame(data: Any) -> pl.DataFrame:
         if isinstance(data, pl.Series):
             return data.to_frame(data.name or "y")
         if isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__"):
+            allow_bare_offsets(str(getattr(data, "schema", "")))
             return pl.DataFrame(data, strict=False)
         if isinstance(data, list | tuple | np.ndarray) and np.ndim(data) == 1:
             return pl.DataFrame({"y": np.array(data, np.float64)})
@@ -84,7 +91,8 @@ def _of_file(source: Any, options: ReadOptions) -> Table:
         raise InputError(f"--sheet {options.sheet} needs a workbook, but this file is none. Leave the option out.")
     if data.startswith(b"PAR1"):
         with reading_parquet():
-            return _of_frame(pl.read_parquet(data), first=1)
+            scan, of_periods = scan_parquet(data)
+            return _of_frame(scan.collect(), first=1, of_periods=of_periods)
     from lagwise.data.formats.delimited import read_delimited
 
     return read_delimited(data, options)

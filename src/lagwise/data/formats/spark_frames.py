@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from lagwise.data.formats.arrow_types import from_arrow
 from lagwise.data.formats.pieces import PIECE_ROWS, Pieces, Result, numbered
 from lagwise.errors import InputError
 
@@ -39,7 +40,7 @@ def _on_batches(function: Callable[[pl.DataFrame], Any], names: list[str], batch
     held: list[pl.DataFrame] = []
     line, rows = 1, 0
     for batch in batches:
-        held.append(pl.DataFrame(batch.rename_columns(names)))
+        held.append(from_arrow(batch.rename_columns(names)))
         rows += batch.num_rows
         if rows >= PIECE_ROWS:
             yield from function(numbered(pl.concat(held, rechunk=True), line)).to_batches()
@@ -74,9 +75,15 @@ def spark_schema(frame: pl.DataFrame) -> Any:
 
 def as_arrow(frame: pl.DataFrame, schema: Any) -> Any:
     """In exactly the Arrow types that Spark expects for its schema."""
-    from pyspark.sql.pandas.types import to_arrow_schema
+    import pyarrow as pa
+    from pyspark.sql.pandas.types import to_arrow_type
+    from pyspark.sql.types import TimestampType
 
-    return frame.to_arrow().cast(to_arrow_schema(schema, timezone="UTC"))
+    def arrow_type(kind: Any) -> Any:
+        """Each version of Spark has its own way to be told the zone."""
+        return pa.timestamp("us", "UTC") if isinstance(kind, TimestampType) else to_arrow_type(kind)
+
+    return frame.to_arrow().cast(pa.schema([(field.name, arrow_type(field.dataType)) for field in schema]))
 
 
 def _to_spark(session: Any, frame: pl.DataFrame) -> Any:

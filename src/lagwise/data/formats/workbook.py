@@ -1,11 +1,11 @@
 """Sheets of Excel and OpenDocument workbooks."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from lagwise.data.cells.table import Table
+from lagwise.data.formats.formulas import without_uncalculated
 from lagwise.data.formats.header import table_in
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
@@ -17,7 +17,8 @@ def read_workbook(data: bytes, sheet: str | None) -> Table:
     try:
         book = fastexcel.read_excel(data)
         name = _chosen(book.sheet_names, sheet) if sheet else _only_table(book)
-        table = replace(table_in(_cells(book, name)), sheet=name)
+        cells = without_uncalculated(_cells(book, name), data, name)
+        table = table_in(Table(cells, range(1, cells.height + 1), decimal="point", sheet=name))
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"Cannot read the workbook: {str(error).splitlines()[0]}. Save it again as xlsx, without a password."
@@ -49,7 +50,7 @@ def _only_table(book: Any) -> str:
     return tables[0]
 
 
-def _cells(book: Any, name: str) -> Table:
+def _cells(book: Any, name: str) -> pl.DataFrame:
     """Every cell as text. The library rounds numbers to nine decimals as text, so those come from a second pass."""
     texts, numbers = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in ("string", "float")
@@ -58,4 +59,4 @@ def _cells(book: Any, name: str) -> Table:
     for text, number in zip(texts, numbers):
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         columns.append(number.cast(pl.String).zip_with(rounded, text))
-    return Table(pl.DataFrame(columns), range(1, texts.height + 1), decimal="point")
+    return pl.DataFrame(columns)

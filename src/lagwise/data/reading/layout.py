@@ -257,9 +257,8 @@ def _column_per_period(
         texts, codes = distinct(pl.concat([years + parts[name] for name in periods]))
     else:
         texts, codes = pl.Series(periods), np.repeat(np.arange(len(periods)), height)
-    times = parsed(
-        Times("period", texts, codes, lambda row: table.place(row % height, periods[row // height]), texts), reader
-    )
+    written = Times("period", texts, codes, lambda row: table.place(row % height, periods[row // height]), texts)
+    times = parsed(replace(written, marks="start" if table.of_periods else None), reader)
     times = replace(times, name=unused(DATE if times.entries.dtype.is_temporal() else STEP, ids))
     remarks = ("a column for each period", *_ignoring(table, {*periods, *year, *ids}).remarks)
     rows = Rows(keys, np.tile(series, len(periods)), times, unused(VALUE, ids), values, {}, remarks, unfilled)

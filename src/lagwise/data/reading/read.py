@@ -80,7 +80,7 @@ def panel_of(data: Any, placed: Placed, options: ReadOptions, is_update: bool = 
 def calendar_of(times: Times, options: ReadOptions) -> Calendar:
     if options.every:
         return calendar_every(options.every, times.entries)
-    return infer_calendar(times.entries, times.first, bool(options.gaps))
+    return replace(infer_calendar(times.entries, times.first, bool(options.gaps)), marks=times.marks)
 
 
 def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:

@@ -48,7 +48,7 @@ class Clock:
     def of(cls, table: Table, columns: TimeColumns, reader: DateReader) -> tuple["Clock", Times]:
         """From a table of the distinct times."""
         times, names = read_times(table, columns, reader), list(columns.values())
-        if len(names) == 1 and table.frame[names[0]].dtype.is_temporal():
+        if len(names) == 1 and times.entries.dtype.is_temporal() and times.texts.equals(times.entries):
             return cls(names, times.name, None, times.entries.clear()), times
         return cls(names, times.name, table.frame.select(names), times.entries.gather(times.codes)), times
 
@@ -123,7 +123,8 @@ def survey_of(pieces: Pieces, options: ReadOptions) -> Surveyed | None:
     options = with_decimal(table, [name for name in (*roles.values, *roles.regressors) if name not in worded], options)
     look = partial(_look, roles, schema, options, IDS_SAMPLED / height, pieces.row_word)
     written, ids, zeros = zip(*pieces.gather(look, [name for name in schema if name not in roles.regressors]))
-    clock, times = Clock.of(all_times(written, pieces.row_word), roles.time, date_reader(options))
+    dates = replace(all_times(written, pieces.row_word), of_periods=pieces.of_periods)
+    clock, times = Clock.of(dates, roles.time, date_reader(options))
     calendar = calendar_of(times, options)
     steps = calendar.floor(calendar.instants_of(times.entries))
     whole = Whole(int(steps[0]), int(steps[-1]), any(zeros), suspected_typo(times, steps, calendar, options), None)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data.calendar import Edge
 from lagwise.data.cells import spelling
 from lagwise.data.cells.dates import DateReader, names_dates
 from lagwise.data.cells.distinct import categories, distinct, is_text
@@ -28,6 +29,7 @@ class Times:
     codes: Ints
     place: Place
     texts: pl.Series  # each entry as the user wrote it
+    marks: Edge | None = None
 
     def first(self, flags: Bools) -> str:
         """The place and text of the first row whose entry is flagged."""
@@ -83,12 +85,15 @@ def read_times(table: Table, columns: TimeColumns, reader: DateReader) -> Times:
     parts, codes = table.distinct_rows(names)
     texts = parts.to_series() if len(names) == 1 else _joined(parts, columns)
     name = columns.get("time") or "date"
-    return parsed(Times(name, texts, codes, lambda row: table.place(row, " and ".join(names)), texts), reader)
+    marks: Edge | None = "start" if table.of_periods else spelling.edge_named(name)
+    return parsed(Times(name, texts, codes, lambda row: table.place(row, " and ".join(names)), texts, marks), reader)
 
 
 def parsed(raw: Times, reader: DateReader) -> Times:
     """Turn entries as they were written into times."""
     times = replace(reader, first=raw.first, name=raw.name).read(raw.entries)
+    if raw.marks is None and raw.texts.dtype == pl.String:
+        raw = replace(raw, marks=spelling.edge_named(raw.texts[0]))
     if times is raw.entries or (np.diff(times.to_physical().to_numpy()) > 0).all():
         return replace(raw, entries=times)
     entries, places = distinct(times)

@@ -21,6 +21,9 @@ from lagwise.errors import InputError
 EASTER = "Easter"  # stands in for a country where Easter is no public holiday
 # Feasts are recognised on these years, so that they do not depend on the span of any table.
 _REFERENCE_YEARS = range(2001, 2031)
+_TYPICAL_YEAR = 2024  # tells which regions keep which holidays
+_LEAST_SHARE = 0.05  # of the regions, for their holiday to be offered to the whole country
+_WEEKLY = 45  # days in a year
 _EPOCH = date(1970, 1, 1).toordinal()
 _WARNINGS_LOCK = threading.Lock()
 
@@ -53,11 +56,17 @@ def country_code(name: str) -> str:
         raise InputError(f"There is no holiday calendar for {name!r}. {advice}Give a country's ISO code, such as CN.")
     code = codes[country.upper()]
     if region:
-        regions = {known.upper(): known for known in (() if code == EASTER else _package_calendar(code).subdivisions)}
+        known = {name: name for name in _regions(code)}
+        aliases = _package_calendar(code).subdivisions_aliases if known else {}
+        regions = {name.replace(" ", "").upper(): region for name, region in (aliases | known).items()}
         if region.upper() not in regions:
-            raise InputError(f"{code} has no region {region!r}. Its regions are: {', '.join(regions) or 'none'}.")
+            raise InputError(f"{code} has no region {region!r}. Its regions are: {', '.join(known) or 'none'}.")
         return f"{code}-{regions[region.upper()]}"
     return code
+
+
+def _regions(code: str) -> tuple[str, ...]:
+    return () if code == EASTER or "-" in code else tuple(_package_calendar(code).subdivisions)
 
 
 def _package_calendar(code: str, **options: Any) -> Any:
@@ -86,7 +95,9 @@ def _year(code: str, year: int, observed: bool) -> tuple[tuple[str, int], ...] |
     if not found.start_year <= year <= found.end_year or any("available only" in str(w.message) for w in caught):
         return None
     plain = re.compile(r"\s*\(.*\)")  # observed, estimated, substituted
-    return tuple((plain.sub("", name), day.toordinal() - _EPOCH) for day in found for name in found.get_list(day))
+    days = [(plain.sub("", name), day.toordinal() - _EPOCH) for day in found for name in found.get_list(day)]
+    counts = Counter(name for name, _ in days)  # some versions list every Sunday, which is the season's to explain
+    return tuple((name, day) for name, day in days if counts[name] < _WEEKLY)
 
 
 @cache
@@ -99,7 +110,48 @@ def covered_years(code: str) -> tuple[int, int]:
     return first, last
 
 
-def days_by_name(code: str, years: Iterable[int], observed: bool = True) -> dict[str, Ints]:
+class _Regional(NamedTuple):
+    name: str
+    region: str  # the code of one that keeps it
+    share: float  # of the country's regions that have the day off
+
+
+@cache
+def _regional(code: str) -> tuple[_Regional, ...]:
+    """The package lists under a country only what all its regions keep: in Britain, not even Easter Monday."""
+    regions = [f"{code}-{region}" for region in _regions(code)]
+    nationwide = {day for _, day in _year(code, _TYPICAL_YEAR, False) or ()}
+    keepers: dict[int, dict[str, str]] = {}
+    for region in regions:
+        for name, day in _year(region, _TYPICAL_YEAR, False) or ():
+            if day not in nationwide:
+                keepers.setdefault(day, {}).setdefault(region, name)
+    found: dict[tuple[str, str], float] = {}
+    for names in keepers.values():
+        name = Counter(names.values()).most_common(1)[0][0]
+        found[name, next(region for region in names if names[region] == name)] = len(names) / len(regions)
+    return tuple(_Regional(*key, share) for key, share in found.items() if share >= _LEAST_SHARE)
+
+
+def days_by_name(code: str, years: range) -> dict[str, Ints]:
+    """The days of each holiday that the whole country or most of its regions keep, with days off in lieu."""
+    days = _listed_days(code, years, observed=True)
+    for name, region, share in _regional(code):
+        if share > 0.5 and (more := _listed_days(region, years, observed=True).get(name)) is not None:
+            days[name] = np.union1d(days.get(name, more), more)
+    return dict(sorted(days.items()))
+
+
+def regional_days(code: str, years: range) -> dict[str, Ints]:
+    """The holidays that only some of a country's regions keep, each named with one of those."""
+    return {
+        f"{name} ({region})": _listed_days(region, years, observed=True).get(name, np.empty(0, np.int64))
+        for name, region, share in _regional(code)
+        if share <= 0.5
+    }
+
+
+def _listed_days(code: str, years: Iterable[int], observed: bool) -> dict[str, Ints]:
     """The days of each holiday in those of the years that are covered. `observed` adds days off in lieu."""
     days: dict[str, list[int]] = {}
     for year in years:
@@ -115,7 +167,10 @@ def working_days(code: str | None, year: int) -> Ints:
     if code in (None, EASTER):
         return days[np.is_busday(days)].view(np.int64)
     calendar = _package_calendar(str(code), years=year)
-    return days[[calendar.is_working_day(day) for day in days.tolist()]].view(np.int64)
+    working = days[[calendar.is_working_day(day) for day in days.tolist()]].view(np.int64)
+    return np.setdiff1d(
+        working, np.concatenate([working[:0], *days_by_name(str(code), range(year, year + 1)).values()])
+    )
 
 
 def _beginnings(days: Ints) -> Ints:
@@ -136,7 +191,7 @@ def _moves(dates: Ints) -> bool:
 @cache
 def moving_feasts(code: str) -> tuple[Feast, ...]:
     """Holidays that keep within days of each other, such as Good Friday and Easter Monday, make one feast."""
-    days = days_by_name(code, _REFERENCE_YEARS, observed=False)
+    days = _listed_days(code, _REFERENCE_YEARS, observed=False)
     dates = {name: _beginnings(found) for name, found in days.items() if "Election" not in name and name != "Day off"}
     left = sorted((name for name in dates if _moves(dates[name])), key=lambda name: (len(dates[name]) < 18, len(name)))
     feasts, easters = [], np.array([_easter(year) for year in _REFERENCE_YEARS])
@@ -157,7 +212,7 @@ def moving_feasts(code: str) -> tuple[Feast, ...]:
 def feast_dates(code: str, feast: Feast, years: range) -> Ints:
     if feast.name == EASTER:
         return np.array([_easter(year) for year in years if 1583 <= year <= 4099], np.int64)
-    days, dates = days_by_name(code, years, observed=False), np.empty(0, np.int64)
+    days, dates = _listed_days(code, years, observed=False), np.empty(0, np.int64)
     for name, offset in feast.members:  # a later member fills in the years that lack the earlier ones
         more = _beginnings(days[name]) - offset if name in days else dates[:0]
         dates = np.union1d(dates, more[np.abs(_offsets(more, dates)) > 20] if len(dates) else more)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.regressors.days_off import EASTER, Feast, days_by_name, feast_dates, moving_feasts, working_days
+from lagwise.data.regressors.days_off import (
+    EASTER,
+    Feast,
+    days_by_name,
+    feast_dates,
+    moving_feasts,
+    regional_days,
+    working_days,
+)
 from lagwise.errors import InputError, whole_number
 from lagwise.kernels.series.column_choice import ASKED, DISTINCT, FALLBACK, OPTIONAL
 
@@ -97,19 +105,23 @@ def days_in_period(calendar: "Calendar") -> int:
 def period_days(calendar: "Calendar", steps: Ints) -> tuple[Ints, Ints]:
     """The first day of each period, and the day after its last.
 
-    A date is its period's first day, except that a month's last day, or a Friday to Sunday for weeks, ends it.
+    Where the calendar does not say, a date starts its period, but a month's last day or a week's Friday to Sunday
+    ends it.
     """
     from lagwise.data.calendar import MONTH_END, THURSDAY, first_days
 
     if calendar.unit == "month":
-        months = steps * calendar.size + calendar.anchor - (calendar.size - 1) * (calendar.day == MONTH_END)
+        ending = calendar.marks == "end" or calendar.day == MONTH_END
+        months = steps * calendar.size + calendar.anchor - (calendar.size - 1) * ending
         return first_days(months), first_days(months + calendar.size)
     if calendar.elapsed:
         days = calendar.times(steps).dt.date().to_physical().to_numpy().astype(np.int64)
     else:
         days = calendar.instants(steps) // _DAY
     length = days_in_period(calendar)
-    if length % 7 == 0:
+    if calendar.marks == "end":
+        days = days - (length - 1)
+    elif calendar.marks is None and length % 7 == 0:
         days = days - (length - 1) * ((days + THURSDAY) % 7 >= _FRIDAY)
     return days, days + length
 
@@ -199,3 +211,5 @@ def _days_off_columns(codes: Sequence[str], years: range, length: int) -> Iterat
         for side, sign in (("Before", -1), ("After", 1)):
             near = days[:, None] + sign * (np.arange(1, 4) if length == 1 else length)
             yield Column(f"{side} {name}", OPTIONAL, np.setdiff1d(near, days))
+    for code in codes:
+        yield from (Column(name, OPTIONAL, days) for name, days in regional_days(code, years).items())
