@@ -46,7 +46,7 @@ def kill_writers(folder: Path, kills: int, series: int) -> Counter[str]:
     names = {old: "old", path.read_bytes(): "new"}
     context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
     if os.name != "nt":
-        context.set_forkserver_preload(["lagwise.workflow.store.update", "lagwise.models.baselines", "filelock"])
+        context.set_forkserver_preload(["lagwise.workflow.store.saved", "lagwise.models.baselines", "filelock"])
     for kill in range(kills):
         path.write_bytes(old)
         ours, theirs = context.Pipe()

@@ -36,6 +36,7 @@ from .models.intermittent import Croston as Croston
 from .models.neural.hybrid import Hybrid as Hybrid
 from .models.neural.lstm import LSTM as LSTM
 from .models.neural.nnar import NNAR as NNAR
+from .models.registry import register as register
 from .models.smoothing.ces import CES as CES
 from .models.smoothing.ets import ETS as ETS
 from .models.smoothing.ets import AutoETS as AutoETS
@@ -91,8 +92,9 @@ from .workflow.diagnose.walk import diagnose as diagnose
 from .workflow.features import components as components
 from .workflow.features import features as features
 from .workflow.forecasting import forecast as forecast
-from .workflow.store.columns import load as load
 from .workflow.store.file import StoreChangedError as StoreChangedError
 from .workflow.store.fits import Fits as Fits
 from .workflow.store.fits import fit as fit
-from .workflow.store.update import update as update
+from .workflow.store.saved import load as load
+from .workflow.store.saved import undo as undo
+from .workflow.store.saved import update as update

@@ -42,6 +42,17 @@ def test_anomalies_go_to_a_file_and_a_refit_follows(command):
     assert "3 series refitted" in command("update fits.lagwise --refit all --search")[2]
 
 
+def test_a_repeated_update_gives_the_same_scores_and_one_undo_takes_it_back(command, tmp_path):
+    before, scores = (tmp_path / "fits.lagwise").read_bytes(), set()
+    for _ in range(3):
+        assert command("update fits.lagwise new.csv --anomalies scores.csv --refit drifted")[0] == 0
+        scores.add((tmp_path / "scores.csv").read_text())
+    assert (len(scores), pl.read_csv("scores.csv").height) == (1, 3)
+    assert command("undo fits.lagwise")[0] == 0
+    assert (tmp_path / "fits.lagwise").read_bytes() == before
+    assert command("undo fits.lagwise")[0] == 2
+
+
 def test_a_series_without_a_fit_gives_status_3(command):
     rows({"new": [float("inf")]}, 60).write_csv("new.csv")
     status, _, err = command("update fits.lagwise new.csv")

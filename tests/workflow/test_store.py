@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from lagwise.workflow.store import file as store_file
 from lagwise.workflow.store.columns import save_fit
 
 KEPT = sorted((HERE / "stores").glob("version-*/*.lagwise"))
+RELEASED = HERE / "stores" / "version-1"
 
 
 @pytest.fixture
@@ -67,7 +69,36 @@ def test_every_model_loads_bit_for_bit_and_goes_on(model, path):
     assert_same_fit(lw.load(path), fits["b"])
 
 
-@pytest.mark.parametrize("store", KEPT, ids=lambda store: f"{store.parent.name}/{store.stem}")
+def header_of(store):
+    return json.loads(pl.read_parquet_metadata(store)["lagwise"])
+
+
+def is_current(store):
+    """Whether this release can use its estimates."""
+    header = header_of(store)
+    return header.get("learnt", "") == parse_model(header["model"]).learnt_version
+
+
+def test_the_released_stores_are_as_they_were_released():
+    digest = hashlib.sha256()
+    for file in sorted(RELEASED.glob("[!.]*")):
+        digest.update(file.name.encode() + file.read_bytes())
+    assert digest.hexdigest() == "2860bce16e2e0dbc1c948642eac5f3b49ac505aeaec9b659e5e69e268ca69230", (
+        "Never rewrite them."
+    )
+
+
+@pytest.mark.parametrize("store", [store for store in KEPT if not is_current(store)], ids=lambda store: store.stem)
+def test_an_outdated_store_is_fitted_again_from_its_whole_history(store):
+    before = store.read_bytes()
+    with pytest.warns(UserWarning, match="fitted again"):
+        fits = lw.load(store)
+    assert fits.model == parse_model(header_of(store)["model"])
+    assert_same_forecasts(fits, lw.fit(rows({name: SERIES[name][:48] for name in "ab"}), fits.model))
+    assert store.read_bytes() == before
+
+
+@pytest.mark.parametrize("store", list(filter(is_current, KEPT)), ids=lambda store: f"{store.parent.name}/{store.stem}")
 def test_the_stores_of_every_format_version_still_open(store):
     fits, expected = lw.load(store), json.loads(store.with_suffix(".json").read_text())
     need_extras(fits.model)
@@ -79,9 +110,9 @@ def test_the_stores_of_every_format_version_still_open(store):
 
 
 def test_every_model_has_a_kept_store():
-    headers = (json.loads(pl.read_parquet_metadata(store)["lagwise"]) for store in KEPT)
-    kept = {type(parse_model(header["model"])) for header in headers if header["version"] == store_file.VERSION}
-    assert kept == set(model_classes().values()), "Run tests/stores/make.py."
+    kept = {type(parse_model(header["model"])) for header in map(header_of, KEPT)}
+    models = {cls for cls in model_classes().values() if cls.__module__.startswith("lagwise.")}
+    assert kept == models, "Run tests/stores/make.py."
 
 
 def test_single_fits_keep_their_dates_regressors_words_and_names(path):
@@ -115,7 +146,7 @@ def test_ids_keep_their_types_and_names(path):
 def test_another_library_reads_the_file_and_its_checksum_as_documented(saved):
     table, data = pq.read_table(saved), saved.read_bytes()
     header = json.loads(pq.read_metadata(saved).metadata[b"lagwise"])
-    assert (header["version"], header["ids"], header["calendar"]["unit"]) == (1, ["id"], "month")
+    assert (header["version"], header["ids"], header["calendar"]["unit"]) == (2, ["id"], "month")
     assert table["id.id"].to_pylist() == list(SERIES)
     assert table["values"][1].as_py() == SERIES["b"][:60].tolist()
     assert hashlib.sha256(data.replace(header["sha256"].encode(), b"")).hexdigest() == header["sha256"]
@@ -129,7 +160,7 @@ def test_a_series_of_60_months_takes_under_3_kb(model, path):
 
 def test_truncated_foreign_and_newer_stores_are_refused_and_left_alone(saved, monkeypatch):
     whole = saved.read_bytes()
-    monkeypatch.setattr(store_file, "VERSION", 2)
+    monkeypatch.setattr(store_file, "VERSION", 3)
     lw.load(saved).save(saved)
     monkeypatch.undo()
     cases = {saved.read_bytes(): "newer lagwise", b"id,month,y\n": "not a lagwise store"}
@@ -216,6 +247,60 @@ def test_a_killed_writer_leaves_the_old_store_or_the_new():
     command = [sys.executable, "-m", "benchmarks.store_kills", "--kills", "4", "--series", "300"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (result.returncode, "'broken': 0" in result.stdout) == (0, True), result.stderr
+
+
+def test_a_store_replaces_only_a_store(saved):
+    fits = lw.load(saved)
+    part(0, 9).write_csv(table := saved.with_name("in.csv"))
+    part(0, 9).write_parquet(misnamed := saved.with_name("table.lagwise"))
+    for other in (table, misnamed):
+        before = other.read_bytes()
+        for save in (fits.save, fits["a"].save):
+            with pytest.raises(lw.InputError, match="is not a lagwise store, and saving would destroy it"):
+                save(other, overwrite=True)
+        assert other.read_bytes() == before
+    for damaged in (b"", saved.read_bytes()[:900]):
+        saved.write_bytes(damaged)
+        fits.save(saved)
+        assert len(lw.load(saved)) == 3
+
+
+def test_the_last_change_can_be_undone_once_even_after_a_repeat(saved):
+    with pytest.raises(lw.InputError, match="nothing to undo"):
+        lw.undo(saved)
+    lw.update(saved, part(60, 61))
+    before = saved.read_bytes()
+    for _ in range(2):
+        lw.update(saved, part(61, 62))
+    lw.undo(saved)
+    assert saved.read_bytes() == before
+    with pytest.raises(lw.InputError, match="nothing to undo"):
+        lw.undo(saved)
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="Only root can act as two users.")
+def test_a_shared_store_stays_its_owners_and_open_to_the_group():
+    code = """if True:
+        import os, sys, lagwise as lw, polars as pl
+        store = sys.argv[1]
+        lw.fit(pl.DataFrame({"ds": [1, 2], "y": 1.0}), lw.Naive()).save(store)
+        os.chown(store, 1001, 2000)
+        os.chmod(store, 0o660)
+        for step, user in enumerate((0, 1002, 1001), 3):
+            os.setgroups([2000])
+            os.setegid(user)
+            os.setresuid(user, user, 0)
+            lw.update(store, pl.DataFrame({"ds": [step], "y": 2.0}))
+            os.setresuid(0, 0, 0)
+            for file in (store, os.path.join(os.path.dirname(store), ".fits.lagwise.previous")):
+                print(os.stat(file).st_uid, os.stat(file).st_gid, oct(os.stat(file).st_mode)[-3:])
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, 0, 2000)
+        os.chmod(folder, 0o770)
+        result = subprocess.run([sys.executable, "-c", code, f"{folder}/fits.lagwise"], capture_output=True, text=True)
+    assert result.stdout.splitlines()[::2] == ["1001 2000 660", "1002 2000 660", "1001 2000 660"], result.stderr
+    assert result.stdout.splitlines()[::2] == result.stdout.splitlines()[1::2]
 
 
 def test_a_failed_write_leaves_the_store(saved, monkeypatch):

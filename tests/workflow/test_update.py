@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -61,7 +62,7 @@ def test_rows_sent_twice_change_nothing_but_two_that_disagree_are_refused(fits, 
     lw.update(path, pl.concat([part(59, 62), part(61, 62)]))
     once, again = path.read_bytes(), lw.update(path, part(59, 62))
     assert path.read_bytes() == once
-    assert (str(again.changes), again.anomalies.height) == ("9 values already there.", 0)
+    assert (str(again.changes), again.anomalies.height) == ("9 values already there.", 6)
     assert_same_forecasts(again, fits.update(part(60, 62)))
     with pytest.raises(lw.InputError, match="more than one row for the series a at 2025-01-01"):
         fits.update(pl.concat([rows({"a": [1]}, 60), rows({"a": [2]}, 60)]))
@@ -98,6 +99,64 @@ def test_a_row_before_the_first_value_is_refused(step):
 def test_other_frequencies_and_mistyped_years_are_refused(dates, cause, gaps):
     with pytest.raises(lw.InputError, match=cause):
         lw.fit(part(0, 60), lw.Naive(), gaps=gaps).update(pl.DataFrame({"id": "a", "month": dates, "y": 1.0}))
+
+
+@pytest.mark.parametrize("options", [{}, {"gaps": "zero"}])
+@pytest.mark.parametrize("interval", ["1d", "1mo", "1q"])
+def test_one_row_of_next_year_does_not_add_a_year_of_zeros(interval, options):
+    typo = "2026-01-01"
+    times = pl.date_range(pl.date(2019, 1, 1), pl.date(2025, 1, 1), interval, eager=True)
+    table = pl.DataFrame({"id": [f"s{i}" for i in range(50)]}).join(pl.DataFrame({"day": times, "y": 3}), how="cross")
+    fits = lw.fit(table.filter(pl.col("day") < times[-1]), lw.Naive(), gaps="zero")
+    night = table.filter(day=times[-1]).write_csv().replace("s7,2025-01-01", f"s7,{typo}")
+    with pytest.raises(lw.InputError, match=f"Line 9, column day: '{typo}' lies"):
+        fits.update(io.StringIO(night), **options)
+    alone = f"id,day,y\ns7,{typo},3\n"
+    with pytest.raises(lw.InputError, match="add --gaps zero"):
+        fits.update(io.StringIO(alone))
+    assert fits.update(io.StringIO(alone), gaps="zero", level=None)["s0"].y[-1] == 0
+
+
+GERMAN = "Tag;Menge\n" + "".join(f"{day}.01.2024;{day},5\n" for day in range(13, 32))
+
+
+@pytest.mark.parametrize("given", [{}, {"decimal": "comma", "date_order": "dmy"}])
+def test_the_decimal_mark_and_date_order_carry_over(given, tmp_path):
+    lw.fit(io.StringIO(GERMAN), lw.Naive(), **given).save(path := tmp_path / "fits.lagwise")
+    lw.update(path, io.StringIO("Tag,Menge\n01/02/2024,1.520\n"))
+    assert lw.update(path, io.StringIO("Tag;Menge\n07/02/2024;2.000\n"))["Menge"].y[19:].tolist()[::6] == [1520, 2000]
+    pl.DataFrame({"Tag": ["2024-02-08"], "Menge": 1.525}).write_excel(book := tmp_path / "new.xlsx")
+    assert lw.update(path, book)["Menge"].y[-1] == 1.525
+    assert lw.update(path, io.StringIO("Tag,Menge\n2024-02-09,12.5\n"))["Menge"].y[-1] == 12.5
+    with pytest.raises(lw.InputError, match="--decimal"):  # it has now seen both marks
+        lw.update(path, io.StringIO("Tag;Menge\n10.02.2024;1.520\n"))
+
+
+def test_the_encoding_carries_over_unless_the_file_is_unicode():
+    history = "id,month,y\n" + "".join(f"Łódź,2024-{number:02},1\n" for number in range(1, 9))
+    fits = lw.fit(io.BytesIO(history.encode("cp1250")), lw.Naive(), encoding="cp1250")
+    for number, encoding in enumerate(("cp1250", "utf-8", "utf-16", "cp1250"), 9):
+        fits = fits.update(io.BytesIO(f"id,month,y\nŁódź,2024-{number:02},2\n".encode(encoding)))
+    assert (list(fits), len(fits["Łódź"].y)) == (["Łódź"], 12)
+
+
+def test_the_sheet_carries_over(tmp_path):
+    def workbook(first, stop):
+        with xlsxwriter.Workbook(path := tmp_path / f"{first}.xlsx") as book:
+            part(first, stop).with_columns(y=0).write_excel(book, "Budget")
+            part(first, stop).write_excel(book, "Actual")
+        return path
+
+    lw.fit(workbook(0, 60), lw.Naive(), sheet="Actual").save(store := tmp_path / "fits.lagwise")
+    lw.update(store, workbook(60, 62))
+    assert_array_equal(lw.update(store, io.StringIO(part(62, 63).write_csv()))["a"].y, A[:63])
+
+
+def test_future_regressors_are_read_as_the_history_was():
+    history = "ds;y;price\n" + "".join(f"{step};{2 * step + step % 2},5;{step},5\n" for step in range(1, 30))
+    fits = lw.fit(io.StringIO(history), lw.ARIMA((0, 0, 0)), regressors="price")
+    expected = fits.forecast(1, pl.DataFrame({"ds": [30], "price": 1520}))
+    assert_frame_equal(fits.forecast(1, io.StringIO("ds,price\n30,1.520\n")), expected)
 
 
 def test_a_new_series_is_fitted_anew_until_it_has_two_seasons(fits):

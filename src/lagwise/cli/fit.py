@@ -36,10 +36,11 @@ def fit(
     """
     from lagwise.data.wording import counted
     from lagwise.data.write import check_target
-    from lagwise.workflow.store.file import SUFFIX
+    from lagwise.workflow.store.file import SUFFIX, check_replaceable
     from lagwise.workflow.store.fits import fit as fit_table
 
     check_target(out, [file], (SUFFIX,))
+    check_replaceable(out)
     with connected(dask) as client:
         fits = fit_table(file, model, executor=client, **modelling.keywords(), **asdict(with_lists(reading)))
     say(fits.panel.found)

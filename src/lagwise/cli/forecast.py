@@ -57,7 +57,8 @@ def forecast(
     threads = settings.pop("threads")
     with connected(dask) as client:
         if is_store(file):
-            fits = _stored_fits(file, settings, future)
+            fits = _stored_fits(file, settings, future, threads=threads, executor=client)
+            future, settings = fits.open_future(future, settings)
             job = Job.of(**settings | {"model": fits.model})
             panel, estimates = fits.panel, fits.estimates
         else:
@@ -84,8 +85,8 @@ def _tell(written: Any, out: Path) -> int:
     return report_notes(*written.noted)
 
 
-def _stored_fits(file: str, settings: dict[str, Any], future: str | None) -> Any:
-    from lagwise.workflow.store.columns import load_fits
+def _stored_fits(file: str, settings: dict[str, Any], future: str | None, **workers: Any) -> Any:
+    from lagwise.workflow.store.saved import load_fits, renewal_notice
 
     settled = ["model", "season", "holidays", "id", "time", "value", "regressors", "origin", "gaps"]
     if not future:  # with one, these say how to read it
@@ -93,4 +94,7 @@ def _stored_fits(file: str, settings: dict[str, Any], future: str | None) -> Any
     for name in settled:
         if settings[name]:
             raise InputError(f"--{name} cannot change the fits in {file}. Leave it out, or give it to lagwise fit.")
-    return load_fits(file)
+    fits = load_fits(file, **workers)
+    if fits.renewed:
+        say(renewal_notice(file))
+    return fits

@@ -13,7 +13,8 @@ from lagwise.cli.fit import fit
 from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
-from lagwise.cli.update import update
+from lagwise.cli.plugins import without_plugins
+from lagwise.cli.update import undo, update
 from lagwise.errors import LagwiseError
 
 INTERRUPTED = 130
@@ -21,18 +22,21 @@ INTERRUPTED = 130
 app = App(
     name="lagwise",
     help="Forecast the time series in a CSV, Excel or Parquet file.",
-    help_epilogue="Exit status: 0 done; 2 bad input, nothing written; 3 some series have no forecast.",
+    help_epilogue=(
+        "Every command takes --plugin FILE, a Python file or module that registers models of your own.\n\n"
+        "Exit status: 0 done; 2 bad input, nothing written; 3 some series have no forecast."
+    ),
     version=lambda: version("lagwise"),
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, backtest, diagnose, fit, update, models):
+for command in (forecast, backtest, diagnose, fit, update, undo, models):
     app.command(command)
 
 
 def run(arguments: list[str] | None = None) -> int:
     try:
-        return app(arguments, exit_on_error=False) or 0
+        return app(without_plugins(sys.argv[1:] if arguments is None else arguments), exit_on_error=False) or 0
     except CycloptsError:  # already shown
         return BAD_INPUT
     except LagwiseError as error:

@@ -18,7 +18,8 @@ def models(name: str | None = None, /) -> None:
         classes = model_classes()
         width = max(map(len, classes))
         for command, cls in classes.items():
-            print(f"{command:<{width}}  {inspect.cleandoc(cls.__doc__ or '').splitlines()[0]}")
+            summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+            print(f"{command:<{width}}  {summary}")
         return
     cls = find_model(name)
     settings = (field.name if field.default is MISSING else f"{field.name}={field.default!r}" for field in fields(cls))

@@ -19,6 +19,7 @@ def update(
     *,
     anomalies: Path | None = None,
     level: str = "99",
+    late: Literal["add", "replace"] | None = None,
     refit: Literal["all", "drifted"] | None = None,
     search: bool = False,
     threads: Threads = None,
@@ -36,14 +37,17 @@ def update(
         Write every new value with its expected value, limits and flag to this .csv, .tsv, .xlsx or .parquet file.
     level
         A value outside the interval of this level, in percent, is an anomaly. none skips the scoring.
+    late
+        Where a period combines several rows: whether rows for a stored time add to the stored ones, or replace them.
     refit
         Then estimate again: all the series, or those whose errors have drifted.
     search
         In a refit, choose the orders or forms afresh.
     """
     from lagwise.data.write import check_target
+    from lagwise.workflow.store.anomalies import anomaly_table
     from lagwise.workflow.store.file import locked
-    from lagwise.workflow.store.update import advanced
+    from lagwise.workflow.store.saved import advanced, renewal_done
 
     levels = (None,) if level.lower() == "none" else numbers("--level", level)
     if len(levels) != 1:
@@ -53,14 +57,34 @@ def update(
             raise InputError("--anomalies lists the scores of new rows. Give a file of them, and a --level.")
         check_target(anomalies, [store, file])
     with locked(store):
-        fits = advanced(store, file, refit, search, level=levels[0], threads=threads, **asdict(with_lists(reading)))
-        if anomalies and fits.scores is not None:  # first, since the same rows would not be scored a second time
-            deliver(fits.scores, anomalies)
+        options = asdict(with_lists(reading))
+        fits = advanced(store, file, refit, search, level=levels[0], late=late, threads=threads, **options)
+        scores = None
+        if file is not None and fits.scores and fits.scores.level:
+            scores = anomaly_table(fits.panel, fits.scores)
+            if anomalies:  # first, so that the store stays as it was if they cannot be written
+                deliver(scores, anomalies)
         fits.save(store)
+    if fits.renewed:
+        say(renewal_done(store))
     say(f"Updated {store}: {fits.changes}")
-    if fits.scores is not None:
-        flagged = fits.scores.filter(fits.scores[:, -1])
-        say(f"Anomalies: {flagged.height:,} of {fits.scores.height:,} values lie outside their {level}% limits.")
+    if scores is not None:
+        flagged = scores.filter(scores[:, -1])
+        say(f"Anomalies: {flagged.height:,} of {scores.height:,} values lie outside their {level}% limits.")
         if not anomalies and (flagged.height or not sys.stdout.isatty()):
             deliver(flagged, None)
     return report_notes(fits.panel, fits.notes, fits.estimates.failed)
+
+
+def undo(store: Path, /) -> None:
+    """Take back the latest update, refit or fit that changed a store.
+
+    Parameters
+    ----------
+    store
+        The file that lagwise update wrote.
+    """
+    from lagwise.workflow.store.saved import undo as undo_change
+
+    undo_change(store)
+    say(f"Undid the latest change to {store}.")

@@ -87,9 +87,7 @@ class Calendar:
         times = pl.Series(self.instants(steps)).cast(pl.Datetime("us"))
         if self.zone:
             times = (
-                times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
-                if self.elapsed
-                else self._zoned(times)
+                times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone) if self.elapsed else self.zoned(times)
             )
         return times.dt.cast_time_unit(self.precision or "us")
 
@@ -145,7 +143,7 @@ class Calendar:
             raise InputError(f"The history {kinds[0]}, but these times are {kinds[1]}. Give both in the same way.")
         if self.zone:
             times = (
-                times.dt.convert_time_zone(self.zone) if zone_of(times) else self._zoned(times.cast(pl.Datetime("us")))
+                times.dt.convert_time_zone(self.zone) if zone_of(times) else self.zoned(times.cast(pl.Datetime("us")))
             )
         return instants_of(times, self.elapsed)
 
@@ -156,7 +154,7 @@ class Calendar:
         roll: Any = "backward" if self.day == MONTH_END else "forward"
         return np.busday_offset(days.view("M8[D]"), 0, roll).view(np.int64)
 
-    def _zoned(self, wall: pl.Series) -> pl.Series:
+    def zoned(self, wall: pl.Series) -> pl.Series:
         """Wall-clock times in the zone; one that daylight saving skips moves on an hour."""
         exact, later = (
             times.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")

@@ -69,6 +69,7 @@ def write_report(
     workers: dict[str, Any] = {"threads": threads, "executor": executor}
     if isinstance(subject, Fits):
         _refuse_settled(subject, settled)
+        future, options = subject.open_future(future, options)
         job = Job.of(subject.model, horizon=horizon, levels=levels, **options)
         outcome = run(job, subject.panel, future, subject.estimates, **workers)
     else:

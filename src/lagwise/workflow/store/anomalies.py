@@ -14,16 +14,19 @@ from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import forecast_columns
 from lagwise.workflow.parallel import map_chunks
-from lagwise.workflow.store.new_rows import series_of
+from lagwise.workflow.store.merging import series_of
+from lagwise.workflow.store.state import Scores
 
 MAX_WORK = 2_000_000_000  # for one series: its new values times its length, since each takes a pass
 ROUNDING = 1e-9  # limits can have no width, and a value is no anomaly for its last digits
 
 
-def anomaly_table(panel: Panel, slots: Ints, scores: Floats, level: float) -> pl.DataFrame:
-    """`scores` holds the expected value and the limits for each slot."""
-    batch, (expected, lower, upper) = panel.batch, scores
-    series, values, slack = series_of(batch, slots), batch.values[slots], ROUNDING * np.abs(expected)
+def anomaly_table(panel: Panel, scores: Scores) -> pl.DataFrame:
+    level, slots, (expected, lower, upper) = scores
+    batch = panel.batch
+    series = series_of(batch, slots)
+    values = batch.values[slots]
+    slack = ROUNDING * np.abs(expected)
     columns = {
         "value": values,
         "expected": expected,
@@ -41,7 +44,8 @@ def score(
 
     The `doubted` series hold a value that their fit cannot take, so they have no forecast after it.
     """
-    batch, scores = panel.batch, np.full((3, len(slots)), np.nan)
+    batch = panel.batch
+    scores = np.full((3, len(slots)), np.nan)
     series = series_of(batch, slots)
     known = np.flatnonzero(~estimates.failed[series] & np.isfinite(batch.regressors[slots]).all(axis=1))
     if not len(known):
@@ -57,7 +61,8 @@ def score(
 
     def arguments(series: Ints, lengths: Ints) -> tuple[Any, ...]:
         rows = np.minimum(batch.offsets[series] + lengths, batch.offsets[series + 1] - 1)
-        past, future = batch.windows(series, np.zeros_like(series), lengths), Future(batch.regressors[rows, None])
+        past = batch.windows(series, np.zeros_like(series), lengths)
+        future = Future(batch.regressors[rows, None])
         return model, estimates.take(series), past, future, level, bool(doubted[series].any())
 
     if not model.joint:
@@ -66,7 +71,8 @@ def score(
         return scores
     steps = batch.starts[series] + lengths
     for step in np.unique(steps):  # all the series stop together, so that none sees another's future
-        cut, now = np.flatnonzero(~estimates.failed & (batch.starts < step)), np.flatnonzero(steps == step)
+        cut = np.flatnonzero(~estimates.failed & (batch.starts < step))
+        now = np.flatnonzero(steps == step)
         each = _one_step(*arguments(cut, np.minimum(step, batch.ends[cut]) - batch.starts[cut]))
         scores[:, known[now]] = each[:, np.searchsorted(cut, series[now])]
     return scores

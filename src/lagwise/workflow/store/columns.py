@@ -1,6 +1,6 @@
 """Fits as the rows of a store, and back. Every model is a spec, its estimates and the series, so none has code here."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -17,73 +17,91 @@ from lagwise.data.reading.layout import VALUE
 from lagwise.data.regressors.factors import Factor
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
-from lagwise.forking import require_polars_threads
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
 from lagwise.models.registry import model_text, parse_model
+from lagwise.workflow.pipeline import estimate_panel, require_some
 from lagwise.workflow.store.file import StorePath, read_store, resolved, write_store
-from lagwise.workflow.store.fits import LASTING_OPTIONS, Fits
+from lagwise.workflow.store.merging import series_of
+from lagwise.workflow.store.recent import RecentRows
+from lagwise.workflow.store.state import AnyState, LastUpdate, Scores, State
 
 if TYPE_CHECKING:
     from lagwise.models.var.analysis import VARSystem
 
 
-def load(path: StorePath) -> Any:
-    """What was saved there: the Fits of a table, or one Fit. Loading runs no code from the file."""
-    fits = load_fits(path)
-    if fits.single is None:
-        return fits
-    index, batch = fits.single["index"], fits.panel.named(fits.panel.ids.width > 0)
-    fit = fits.model.view(fits.estimates, batch if fits.single["timed"] else replace(batch, calendar=None), index or 0)
-    loaded = fit.system if index is None else fit  # type: ignore[attr-defined]
-    loaded.checksums = fits.checksums
-    return loaded
+SCORE_COLUMNS = ("expected", "lower", "upper")
 
 
-def load_fits(path: StorePath) -> Fits:
-    """Any store as Fits, also that of a single fit."""
+def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyState:
+    """Estimates that this release cannot use are made again from the history, with `workers`."""
     frame, header = read_store(path)
     try:
         model = parse_model(header["model"])
     except InputError as error:
-        raise InputError(f"{path} holds a model that this lagwise cannot make. Upgrade lagwise. {error}") from None
-    return Fits(
+        raise InputError(
+            f"{path} holds a model that this lagwise does not know. If it is your own, register it first, with "
+            f"lagwise.register or --plugin; otherwise upgrade lagwise. {error}"
+        ) from None
+    panel = _panel(frame, header)
+    estimated_on = _array(frame["estimated_on"])
+    outdated = header.get("learnt", "") != model.learnt_version
+    if outdated:
+        estimates = estimate_panel(model, panel, **workers)
+        require_some(panel, estimates.failed, estimates.notes)
+        estimated_on = np.where(estimated_on > 0, panel.batch.lengths, 0)
+    else:
+        estimates = _estimates(frame, "fit", model, by_name=header["version"] > 1)
+    last_update = _last_update(frame, header, panel.batch)
+    return kind(
         model,
-        _panel(frame, header),
-        _estimates(frame, "fit"),
-        _array(frame["estimated_on"]),
-        ReadOptions.of(header["reading"]),
-        header["single"],
-        {resolved(path): header["sha256"]},
+        panel,
+        estimates,
+        estimated_on,
+        reading=ReadOptions.of(header["reading"]),
+        recent=_recent(frame, header),
+        last_update=last_update,
+        single=header["single"],
+        checksums={resolved(path): header["sha256"]},
+        scores=last_update.scores if last_update else None,
+        renewed=outdated,
     )
 
 
-def save_fits(fits: Fits, path: StorePath, overwrite: bool = False) -> None:
-    require_polars_threads()
+def save_state(fits: State, path: StorePath, overwrite: bool = False) -> None:
     panel, batch = fits.panel, fits.panel.batch
     columns = {f"id.{column.name}": column for column in panel.ids} | {
         "start": batch.starts,
         "season": batch.seasons,
-        "values": _lists(Ragged(batch.values, batch.offsets)),
-        "regressors": _lists(Ragged(batch.regressors.ravel(), batch.offsets * len(batch.regressor_names))),
+        "values": _lists(batch.values, batch.lengths),
+        "regressors": _lists(batch.regressors.ravel(), batch.lengths * len(batch.regressor_names)),
         "note": _strings(panel.notes),
         "estimated_on": fits.estimated_on,
     }
+    columns |= _estimate_columns(fits.estimates, "fit", fits.model)
     header = {
         "model": _checked_text(fits.model),
+        "learnt": fits.model.learnt_version,
         "calendar": asdict(panel.calendar),
         "ids": panel.ids.columns,
         "time": panel.time_name,
         "value": panel.value_name,
         "regressors": batch.regressor_names,
         "factors": batch.factors,
-        "reading": {name: getattr(fits.reading, name) for name in LASTING_OPTIONS},
+        "reading": {name: value for name, value in asdict(fits.reading).items() if value is not None},
         "pandas": panel.pandas,
         "single": fits.single,
     }
-    frame, place = pl.DataFrame(columns | _estimate_columns(fits.estimates, "fit")), resolved(path)
-    fits.checksums[place] = write_store(path, frame, header, None if overwrite else fits.checksums.get(place))
+    if fits.recent:
+        header["recent"] = {"transactions": fits.recent.transactions}
+        columns |= _recent_columns(fits.recent)
+    if fits.last_update:
+        header["last_update"] = {"digest": fits.last_update.digest, "level": fits.last_update.scores.level}
+        columns |= _score_columns(fits.last_update.scores, batch)
+    place = resolved(path)
+    expected = None if overwrite else fits.checksums.get(place)
+    fits.checksums[place] = write_store(path, pl.DataFrame(columns), header, expected)
 
 
 def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -> None:
@@ -94,7 +112,8 @@ def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -
     single = {"index": int(fit.index) if isinstance(fit, Fit) else None, "timed": batch.calendar is not None}
     panel = Panel(ids, batch, texts(len(batch)), "ds", VALUE, "")  # an update may then name its columns freely
     checksums = dict(getattr(fit, "checksums", {}))
-    save_fits(Fits(fit.model, panel, fit.estimates, batch.lengths, ReadOptions(), single, checksums), path, overwrite)
+    state = State(fit.model, panel, fit.estimates, batch.lengths, single=single, checksums=checksums)
+    save_state(state, path, overwrite)
     fit.checksums = checksums  # type: ignore[union-attr]
 
 
@@ -107,45 +126,50 @@ def _checked_text(model: Model) -> str:
     if not readable:
         raise InputError(
             f"{model!r} cannot be saved, because a store holds no code and could not make it again. "
-            "Use the models that `lagwise models` lists, with plain numbers and text as their settings."
+            "Register a model of your own with lagwise.register, and use plain numbers and text as settings."
         )
     return text
 
 
 def _panel(frame: pl.DataFrame, header: dict[str, Any]) -> Panel:
-    values, names, calendar = _ragged(frame["values"]), tuple(header["regressors"]), Calendar(**header["calendar"])
+    values = _ragged(frame["values"])
+    names = tuple(header["regressors"])
+    calendar = Calendar(**header["calendar"])
     regressors = _ragged(frame["regressors"]).values.reshape(len(values.values), len(names))
     starts, seasons = _array(frame["start"]), _array(frame["season"])
     factors = tuple(Factor(column, baseline, tuple(levels)) for column, baseline, levels in header.get("factors", ()))
     batch = Batch(values.values, values.offsets, regressors, names, starts, seasons, calendar, factors=factors)
     ids = pl.DataFrame([frame[f"id.{name}"].alias(name) for name in header["ids"]])
-    found = (
-        f"Loaded {counted(len(batch), 'fit')} of {header['value']}, "
-        f"with {f'{calendar.name} ' * calendar.dated}history to {calendar.label(batch.ends.max() - 1)}."
-    )
+    frequency = f"{calendar.name} " if calendar.dated else ""
+    last = calendar.label(batch.ends.max() - 1)
+    found = f"Loaded {counted(len(batch), 'fit')} of {header['value']}, with {frequency}history to {last}."
     pandas = header["pandas"] and find_spec("pandas") is not None
     return Panel(ids, batch, _texts(frame["note"]), header["time"], header["value"], found, pandas)
 
 
-def _estimate_columns(estimates: Estimates, prefix: str) -> dict[str, Any]:
-    in_first_row = np.append(0, np.full(len(estimates), len(estimates.shared)))
+def _estimate_columns(estimates: Estimates, prefix: str, model: Model) -> dict[str, Any]:
     columns = {
-        f"{prefix}.parameters": _lists(estimates.parameters),
+        f"{prefix}.parameters": _lists(estimates.parameters.values, estimates.parameters.lengths),
         f"{prefix}.label": _strings(estimates.labels),
         f"{prefix}.note": _strings(estimates.notes),
         f"{prefix}.failed": estimates.failed,
         f"{prefix}.season": estimates.seasons,
-        f"{prefix}.shared": _lists(Ragged(estimates.shared, in_first_row)),
+        f"{prefix}.shared": _in_first_row(estimates.shared, len(estimates)),
     }
-    for place, part in enumerate(estimates.parts):
-        columns |= _estimate_columns(part, f"{prefix}.{place}")
+    if estimates.parts and len(estimates.parts) != len(model.parts):
+        raise InputError(f"{model!r} cannot be saved: its `parts` must name every model whose estimates it holds.")
+    for (name, inner), part in zip(model.parts.items(), estimates.parts):
+        columns |= _estimate_columns(part, f"{prefix}.{name}", inner)
     return columns
 
 
-def _estimates(frame: pl.DataFrame, prefix: str) -> Estimates:
-    parts: list[Estimates] = []
-    while f"{prefix}.{len(parts)}.failed" in frame:
-        parts.append(_estimates(frame, f"{prefix}.{len(parts)}"))
+def _estimates(frame: pl.DataFrame, prefix: str, model: Model, by_name: bool) -> Estimates:
+    """Format 1 numbers the parts. Where no series has a fit, there are none."""
+    parts = []
+    for place, (name, inner) in enumerate(model.parts.items()):
+        inner_prefix = f"{prefix}.{name if by_name else place}"
+        if f"{inner_prefix}.failed" in frame:
+            parts.append(_estimates(frame, inner_prefix, inner, by_name))
     return Estimates(
         _ragged(frame[f"{prefix}.parameters"]),
         _texts(frame[f"{prefix}.label"]),
@@ -157,16 +181,66 @@ def _estimates(frame: pl.DataFrame, prefix: str) -> Estimates:
     )
 
 
-def _lists(rows: Ragged) -> pl.Series:
-    """polars cannot take offsets without pyarrow, so the values are reshaped or grouped."""
-    values, lengths = pl.Series(rows.values, dtype=pl.Float64), rows.lengths
+def _recent_columns(recent: RecentRows) -> dict[str, Any]:
+    count = len(recent.since)
+    lengths = np.bincount(recent.rows["series"].to_numpy(), minlength=count)
+    rows = {f"rows.{column.name}": _lists(column, lengths) for column in recent.rows.drop("series")}
+    periods = {f"periods.{column.name}": _in_first_row(column, count) for column in recent.periods}
+    return {"rows_since": recent.since} | rows | periods
+
+
+def _recent(frame: pl.DataFrame, header: dict[str, Any]) -> RecentRows | None:
+    if "recent" not in header:
+        return None
+    rows = _unnested(frame, "rows.").insert_column(0, pl.Series("series", _owners(frame["rows.value"])))
+    return RecentRows(rows, _array(frame["rows_since"]), _unnested(frame, "periods."), header["recent"]["transactions"])
+
+
+def _score_columns(scores: Scores, batch: Batch) -> dict[str, Any]:
+    series = series_of(batch, scores.slots)
+    lengths = np.bincount(series, minlength=len(batch))
+    columns = {"index": scores.slots - batch.offsets[series]} | dict(zip(SCORE_COLUMNS, scores.columns))
+    return {f"scores.{name}": _lists(column, lengths) for name, column in columns.items()}
+
+
+def _last_update(frame: pl.DataFrame, header: dict[str, Any], batch: Batch) -> LastUpdate | None:
+    if "last_update" not in header:
+        return None
+    scores = _unnested(frame, "scores.")
+    slots = batch.offsets[_owners(frame["scores.index"])] + scores["index"].to_numpy()
+    columns = np.array([scores[name].to_numpy() for name in SCORE_COLUMNS])
+    return LastUpdate(header["last_update"]["digest"], Scores(header["last_update"]["level"], slots, columns))
+
+
+def _lists(entries: Any, lengths: Ints) -> pl.Series:
+    """The entries in lists of these lengths. polars takes no offsets without pyarrow, so they are grouped."""
+    values = pl.Series(entries)
     if lengths[0] and (lengths == lengths[0]).all():
-        return values.reshape((len(rows), int(lengths[0]))).arr.to_list()
-    owners = pl.Series(np.repeat(np.arange(len(rows), dtype=np.uint32), lengths)).set_sorted()
+        return values.reshape((len(lengths), int(lengths[0]))).arr.to_list()
+    owners = pl.Series(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)).set_sorted()
     lists = pl.DataFrame({"row": owners, "values": values}).group_by("row", maintain_order=True).agg("values")["values"]
     if lengths.all():
         return lists
-    return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(np.cumsum(lengths > 0) * (lengths > 0))
+    filled = lengths > 0
+    return pl.concat([pl.Series([[]], dtype=lists.dtype), lists]).gather(np.where(filled, np.cumsum(filled), 0))
+
+
+def _in_first_row(entries: Any, count: int) -> pl.Series:
+    """What belongs to the whole table."""
+    lengths = np.zeros(count, np.int64)
+    lengths[0] = len(entries)
+    return _lists(entries, lengths)
+
+
+def _unnested(frame: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """The entries of the columns of lists whose names have this prefix, as a table."""
+    lists = (column for column in frame if column.name.startswith(prefix))
+    return pl.DataFrame(column.explode(empty_as_null=False).alias(column.name.removeprefix(prefix)) for column in lists)
+
+
+def _owners(lists: pl.Series) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(lists)), lists.list.len().to_numpy())
 
 
 def _ragged(lists: pl.Series) -> Ragged:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,7 @@ from lagwise.forking import require_polars_threads
 
 StorePath = str | os.PathLike[str]
 SUFFIX = ".lagwise"
-VERSION = 1
+VERSION = 2
 KEY = "lagwise"  # of the header, in the Parquet metadata
 _HEADER_START = b'{"version": '
 _BEFORE_DIGITS = b'"sha256": "'
@@ -41,6 +42,28 @@ def is_store(path: StorePath) -> bool:
     return Path(path).suffix.lower() == SUFFIX or bool(_header_at(resolved(path)))
 
 
+def check_replaceable(path: StorePath) -> None:
+    """A store replaces only a store, whole or cut short, or an empty file."""
+    target = resolved(path)
+    check_target(path, suffixes=None)
+    if not target.exists() or not target.stat().st_size or "sha256" in _header_at(target):
+        return
+    if target.suffix.lower() == SUFFIX and os.access(target, os.R_OK) and _is_truncated(target.read_bytes()):
+        return
+    raise InputError(
+        f"{path} is not a lagwise store, and saving would destroy it. Choose another name, such as fits{SUFFIX}, or "
+        "delete the file first."
+    )
+
+
+def _is_truncated(data: bytes) -> bool:
+    return b"PAR1".startswith(data[:4]) and (len(data) < 12 or not data.endswith(b"PAR1"))
+
+
+def _beside(store: Path, role: str) -> Path:
+    return store.with_name(f".{store.name}.{role}")
+
+
 @contextmanager
 def locked(path: StorePath) -> Iterator[None]:
     """Keep other writers waiting. The system frees the lock if the process dies, and a thread may take it twice."""
@@ -48,7 +71,8 @@ def locked(path: StorePath) -> Iterator[None]:
 
     target = resolved(path)
     check_target(path, suffixes=None)
-    lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    # The lock holds nothing, so it is open to all: the store's own permissions say who may write.
+    lock = FileLock(_beside(target, "lock"), mode=0o666, is_singleton=True)
     with ExitStack() as stack:
         try:
             try:
@@ -57,38 +81,70 @@ def locked(path: StorePath) -> Iterator[None]:
                 print(f"Waiting for another update of {path} to finish.", file=sys.stderr)
                 stack.enter_context(lock.acquire())
         except OSError as error:
-            raise InputError(f"Cannot lock {path}: {error}. Choose a place where you can write.") from None
+            raise InputError(
+                f"Cannot lock {path}: {error}. If the lock file is another user's, delete it while no update runs; "
+                "otherwise choose a place where you can write."
+            ) from None
         yield
 
 
 def write_store(path: StorePath, frame: pl.DataFrame, header: dict[str, Any], expected: str | None) -> str:
     """Returns the file's checksum. With `expected`, it replaces only a store that still has that one."""
-    buffer, text = io.BytesIO(), json.dumps({"version": VERSION, **header, "sha256": "0" * _DIGITS})
+    check_replaceable(path)
+    buffer = io.BytesIO()
+    text = json.dumps({"version": VERSION, **header, "sha256": "0" * _DIGITS})
     frame.write_parquet(buffer, compression="lz4", statistics=False, metadata={KEY: text})
     data = buffer.getvalue()
     before, after = _around_checksum(data)
     checksum = _checksum(before, after)
+    target = resolved(path)
     with locked(path):
-        present = _header_at(resolved(path)).get("sha256") if expected else None
-        if present not in (None, expected, checksum):
+        present = _header_at(target).get("sha256")
+        if expected and present not in (None, expected, checksum):
             raise StoreChangedError(
                 f"{path} has changed since these fits were loaded or saved, and saving would lose that change. "
                 "Load it again and repeat the update, as lagwise.update does in one step, or pass overwrite=True."
             )
+        previous = _beside(target, "previous")
+        if present is None:  # it belonged to a store that is gone
+            previous.unlink(missing_ok=True)
+        elif present != checksum:  # a repeated update leaves the first to be undone
+            _copy(target, previous, like=target)
         with atomic_path(path, sole_writer=True) as draft, draft.open("wb") as file:
             file.writelines([before, checksum.encode(), after])
     return checksum
 
 
+def restore_previous(path: StorePath) -> None:
+    """Put back the store that the latest save replaced."""
+    target = resolved(path)
+    previous = _beside(target, "previous")
+    check_replaceable(path)
+    with locked(path):
+        if not previous.exists() or _header_at(previous) == _header_at(target):
+            raise InputError(
+                f"There is nothing to undo in {path}. Only the latest change can be undone, and only once. "
+                "For an earlier state, restore a backup or fit the series again."
+            )
+        read_store(previous)
+        _copy(previous, target, like=target if target.exists() else previous)
+        previous.unlink()
+
+
+def _copy(source: Path, target: Path, like: Path) -> None:
+    with atomic_path(target, sole_writer=True, like=like) as draft:
+        shutil.copyfile(source, draft)
+
+
 def read_store(path: StorePath) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The rows and the header. Kernels check no bounds, so nothing is decoded until the checksum holds."""
+    """The rows and the header. Nothing is decoded until the checksum holds."""
     try:
         data = resolved(path).read_bytes()
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check the name, or make it with lagwise fit."
         ) from None
-    if b"PAR1".startswith(data[:4]) and (len(data) < 12 or not data.endswith(b"PAR1")):
+    if _is_truncated(data):
         raise InputError(f"{path} is truncated: it stops short after {len(data):,} bytes. {_RESTORE}")
     header = _header_in(data) if data.startswith(b"PAR1") else {}
     if "sha256" not in header:
@@ -113,7 +169,8 @@ def _header_at(path: Path) -> dict[str, Any]:
             return {}
         with path.open("rb") as file:
             file.seek(-8, os.SEEK_END)
-            size, ending = int.from_bytes(file.read(4), "little"), file.read()
+            size = int.from_bytes(file.read(4), "little")
+            ending = file.read()
             file.seek(-8 - size, os.SEEK_END)
             return _header_in(file.read()) if ending == b"PAR1" else {}
     except OSError:

@@ -3,66 +3,36 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import polars as pl
 
-from lagwise.arrays import Ints, Texts
+from lagwise.arrays import Texts
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.wording import counted, listed
+from lagwise.data.reading.read import panel_of
 from lagwise.errors import InputError
 from lagwise.models.contract import Model
-from lagwise.models.estimates import Estimates, join_notes
+from lagwise.models.estimates import join_notes
 from lagwise.models.fit import Fit
 from lagwise.models.forecast import DEFAULT_LEVELS
 from lagwise.workflow.job import Job, Season, as_panel, chosen_model
 from lagwise.workflow.pipeline import estimate_panel, require_some, run, text_column
+from lagwise.workflow.scale.cluster import cluster_pieces
+from lagwise.workflow.store.anomalies import anomaly_table
+from lagwise.workflow.store.columns import save_state
+from lagwise.workflow.store.overlap import Late
+from lagwise.workflow.store.reading import lasting, open_future, read_history
+from lagwise.workflow.store.recent import RecentRows, combines_rows
+from lagwise.workflow.store.refit import refitted
+from lagwise.workflow.store.state import State
+from lagwise.workflow.store.update import updated
 
-LASTING_OPTIONS = ("gaps", "every", "agg")  # they say what the rows mean, so they hold for every update
 ANOMALY_LEVEL = 99
 
 
-class Changes(NamedTuple):
-    """What the latest update and refit did."""
-
-    added: int = 0  # values
-    revised: int = 0
-    repeated: int = 0
-    new_series: int = 0
-    fitted: int = 0  # series that had no fit, or none that could take their values
-    refitted: int | None = None
-    remarks: tuple[str, ...] = ()  # on rows that were left out
-
-    def __str__(self) -> str:
-        values = {"added": self.added, "revised": self.revised, "already there": self.repeated}
-        series = {"new": self.new_series, "fitted": self.fitted}
-        facts = [f"{counted(count, 'value')} {what}" for what, count in values.items() if count]
-        facts += [f"{count:,} series {what}" for what, count in series.items() if count]
-        if self.refitted is not None:
-            facts.append(f"{self.refitted:,} series refitted")
-        return " ".join([f"{listed(facts) or 'no new values'}.", *self.remarks[:3]])
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Fits:
+class Fits(State):
     """`fits[id]` is one series' fit; with several id columns, the id is a tuple."""
-
-    model: Model
-    panel: Panel
-    estimates: Estimates
-    estimated_on: Ints  # how many periods of each series its estimates have seen; 0 while they are provisional
-    reading: ReadOptions = ReadOptions()
-    single: dict[str, Any] | None = None  # how to view these as the one fit that they were saved from
-    checksums: dict[Path, str] = field(default_factory=dict)  # of the stores that these fits came from or went to
-    scores: pl.DataFrame | None = None
-    changes: Changes = Changes()
-
-    def __len__(self) -> int:
-        return len(self.panel)
 
     def __iter__(self) -> Iterator[Any]:
         ids = self.panel.ids
@@ -90,12 +60,20 @@ class Fits:
         **options: Any,
     ) -> Any:
         """The table that `lagwise.forecast` gives. `options` say how to read `future`."""
+        future, options = self.open_future(future, options)
         job = Job.of(self.model, horizon=horizon, levels=levels, **options)
         return run(job, self.panel, future, self.estimates, threads=threads, executor=executor).deliver()
 
+    def open_future(self, future: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The table of future regressors, and a call's keywords with the options to read it as the history was."""
+        given = ReadOptions(**{name: keywords.get(name) for name in ReadOptions.__dataclass_fields__})
+        table, options = open_future(future, given, self.reading, self.panel)
+        return table, keywords | options
+
     def summary(self) -> Any:
         """A row for each series: its model, its values and gaps, the size of its one-step errors, and any note."""
-        batch, series = self.panel.batch, np.arange(len(self))
+        batch = self.panel.batch
+        series = np.arange(len(self))
         errors = batch.values - self.model.replay(self.estimates, batch).fitted
         counts = batch.with_values(errors).observed
         spread = batch.reduce(np.hypot, np.append(np.nan_to_num(errors), 0.0))
@@ -117,6 +95,7 @@ class Fits:
         new_rows: Any,
         *,
         level: float | None = ANOMALY_LEVEL,
+        late: Late = None,
         threads: int | None = None,
         executor: Executor | None = None,
         **options: Any,
@@ -124,18 +103,17 @@ class Fits:
         """New fits that have also seen these rows, at the same parameters. `options` are those of `lagwise.read`.
 
         Rows may skip periods, repeat or revise earlier ones, or start new series, which are fitted. The result's
-        `anomalies` scores each new value against its interval of this `level`; None skips that.
+        `anomalies` scores each new value against its interval of this `level`; None skips that. Where a period
+        combines several rows, `late` says whether rows for a stored time "add" to the stored ones or "replace" them.
         """
-        from lagwise.workflow.store.update import updated
-
-        return updated(self, new_rows, options, level, threads=threads, executor=executor)
+        return updated(self, new_rows, ReadOptions.of(options), level, late, threads=threads, executor=executor)
 
     @property
     def anomalies(self) -> Any:
         """A row for each new value of the latest update: id, time, value, expected, limits, and the flag `anomaly`."""
-        if self.scores is None:
-            raise InputError("Anomalies belong to the fits that update() returns, given a level. They are not saved.")
-        return self.panel.deliver(self.scores)
+        if self.scores is None or self.scores.level is None:
+            raise InputError("These fits have no anomalies: they come from an update() that is given a level.")
+        return self.panel.deliver(anomaly_table(self.panel, self.scores))
 
     def refit(
         self,
@@ -149,22 +127,14 @@ class Fits:
 
         Each keeps its orders, forms or members, unless `search` has them chosen afresh.
         """
-        from lagwise.workflow.store.refit import refitted
-
         return refitted(self, bool(drifted), bool(search), threads=threads, executor=executor)
-
-    def derived(self, **fields: Any) -> "Fits":
-        """Saving the new fits must not make these ones look up to date."""
-        return replace(self, checksums=self.checksums.copy(), **fields)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a store for `lagwise.load`, whole or not at all.
 
         If these fits came from that store and it has changed since, saving is refused unless `overwrite`.
         """
-        from lagwise.workflow.store.columns import save_fits
-
-        save_fits(self, path, overwrite)
+        save_state(self, path, overwrite)
 
     def __repr__(self) -> str:
         return f"<fits of {self.model!r} to {len(self):,} series>"
@@ -181,8 +151,16 @@ def fit(
     **options: Any,
 ) -> Fits:
     """Fit every series of a table, and keep the fits. The arguments are those of `lagwise.forecast`."""
-    spec, panel = chosen_model(model, season, holidays), as_panel(data, ReadOptions.of(options), season, executor)
+    spec = chosen_model(model, season, holidays)
+    given = ReadOptions.of(options)
+    reading, recent = lasting(given), None
+    if not isinstance(data, Panel) and cluster_pieces(data, executor) is None:
+        placed, reading = read_history(data, given)
+        data = panel_of(data, placed, given)
+        if combines_rows(given):
+            recent = RecentRows.of_history(placed, given, data.batch)
+        del placed  # the rows may take far more memory than the series
+    panel = as_panel(data, given, season, executor)
     estimates = estimate_panel(spec, panel, threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
-    reading = ReadOptions.of({name: options.get(name) for name in LASTING_OPTIONS})
-    return Fits(spec, panel, estimates, panel.batch.lengths, reading)
+    return Fits(spec, panel, estimates, panel.batch.lengths, reading, recent)

@@ -11,20 +11,21 @@ from lagwise.models.contract import Model, overwritten
 from lagwise.models.estimates import Estimates
 from lagwise.workflow.parallel import map_chunks
 from lagwise.workflow.pipeline import estimate_panel
-from lagwise.workflow.store.fits import Fits
+from lagwise.workflow.store.state import AnyState, State
 
 DRIFT_CHANCE = 0.002  # of each test's false alarm
 FEWEST_RECENT = 12  # the tests look at the latest season, or at this many periods if that is more
 FEWEST_EARLIER = 4
 
 
-def refitted(fits: Fits, only_drifted: bool, search: bool, **workers: Any) -> Fits:
+def refitted(fits: AnyState, only_drifted: bool, search: bool, **workers: Any) -> AnyState:
     model, batch, estimates = fits.model, fits.panel.batch, fits.estimates
     due = drifted(fits, **workers) if only_drifted else np.ones(len(fits), np.bool_)
     if not due.any():
         return fits.derived(changes=fits.changes._replace(refitted=0))
     if model.joint:
-        due[:], estimates = True, estimate_panel(model, fits.panel, **workers)
+        due[:] = True
+        estimates = estimate_panel(model, fits.panel, **workers)
     else:
         series = np.flatnonzero(due)
         previous = replace(estimates, failed=estimates.failed | search | _outgrown(fits))
@@ -39,11 +40,12 @@ def refitted(fits: Fits, only_drifted: bool, search: bool, **workers: Any) -> Fi
     return fits.derived(estimates=estimates, estimated_on=estimated_on, changes=changes)
 
 
-def drifted(fits: Fits, **workers: Any) -> Bools:
+def drifted(fits: State, **workers: Any) -> Bools:
     """The series whose recent errors are biased or too large, and those that have outgrown their fit."""
     model, batch, estimates = fits.model, fits.panel.batch, fits.estimates
     moved_on = ~estimates.failed & (fits.estimated_on > 0) & (batch.lengths > fits.estimated_on)
-    result, series = moved_on & _outgrown(fits), np.flatnonzero(~estimates.failed if model.joint else moved_on)
+    result = moved_on & _outgrown(fits)
+    series = np.flatnonzero(~estimates.failed if model.joint else moved_on)
 
     def arguments(some: Ints) -> tuple[Any, ...]:
         return model, estimates.take(series[some]), batch.take(series[some]), fits.estimated_on[series[some]]
@@ -54,9 +56,10 @@ def drifted(fits: Fits, **workers: Any) -> Bools:
     return result & moved_on
 
 
-def _outgrown(fits: Fits) -> Bools:
+def _outgrown(fits: State) -> Bools:
     """Whether the history has doubled, or reached the two seasons that it takes to see one."""
-    seen, lengths, two_seasons = fits.estimated_on, fits.panel.batch.lengths, 2 * fits.estimates.seasons
+    seen, lengths = fits.estimated_on, fits.panel.batch.lengths
+    two_seasons = 2 * fits.estimates.seasons
     return (lengths >= 2 * seen) | ((seen < two_seasons) & (lengths >= two_seasons))
 
 
@@ -70,7 +73,8 @@ def _errors_differ(model: Model, estimates: Estimates, batch: Batch, estimated_o
     recent = ages <= np.minimum(unseen, np.repeat(np.maximum(estimates.seasons, FEWEST_RECENT), batch.lengths))
     with np.errstate(all="ignore"):
         errors = errors / np.repeat(batch.reduce(np.fmax, np.abs(errors)), batch.lengths)
-        (n, old_mean, old_square), (k, mean, square) = (_moments(batch, errors, at) for at in (ages > unseen, recent))
+        n, old_mean, old_square = _moments(batch, errors, ages > unseen)
+        k, mean, square = _moments(batch, errors, recent)
         spread = np.sqrt(np.maximum(old_square - old_mean**2, 0) * n / (n - 1) * (1 / k + 1 / n))
         biased = 2 * stdtr(n - 1, -np.abs(mean - old_mean) / spread) < DRIFT_CHANCE
         larger = fdtrc(k, n, square / old_square) < DRIFT_CHANCE
@@ -80,7 +84,8 @@ def _errors_differ(model: Model, estimates: Estimates, batch: Batch, estimated_o
 def _moments(batch: Batch, errors: Floats, chosen: Bools) -> tuple[Ints, Floats, Floats]:
     """Each series' count of chosen errors, their mean, and their mean square."""
     chosen = chosen & ~np.isnan(errors)
-    count, errors = batch.count(chosen), np.where(chosen, errors, 0.0)
+    count = batch.count(chosen)
+    errors = np.where(chosen, errors, 0.0)
     return count, batch.reduce(np.add, errors) / count, batch.reduce(np.add, errors**2) / count
 
 
