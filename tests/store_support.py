@@ -44,3 +44,9 @@ def part(first, stop):
 
 def assert_same_forecasts(one, other):
     assert_frame_equal(one.forecast(5), other.forecast(5), check_exact=True)
+
+
+def nights(first, stop):
+    """A lone daily series from a Monday, whose values are the days' numbers."""
+    days = np.arange(first, stop)
+    return pl.DataFrame({"day": np.datetime64("2024-01-01") + days, "y": days})

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
-from store_support import SERIES, assert_same_forecasts, every_model, need_extras, part, rows
+from store_support import SERIES, assert_same_forecasts, every_model, need_extras, nights, part, rows
 from support import HERE, ROOT, seasonal_series
 
 import lagwise as lw
@@ -110,9 +110,22 @@ def test_the_stores_of_every_format_version_still_open(store):
 
 
 def test_every_model_has_a_kept_store():
-    kept = {type(parse_model(header["model"])) for header in map(header_of, KEPT)}
+    """Any version will do for one that reads learnt constants, since its estimates do not outlast them."""
+    headers = [(header["version"], parse_model(header["model"])) for header in map(header_of, KEPT)]
+    kept = {type(model) for version, model in headers if version == store_file.VERSION or model.learnt_version}
     models = {cls for cls in model_classes().values() if cls.__module__.startswith("lagwise.")}
     assert kept == models, "Run tests/stores/make.py."
+
+
+def test_a_kept_store_goes_on_with_its_open_period_and_its_last_scores():
+    fits = lw.load(HERE / "stores/version-2/open-period.lagwise")
+    assert fits.update(nights(73, 79)).anomalies["value"].to_list() == [sum(range(70, 77))]
+    assert fits.update(nights(79, 84))["y"].y[-1] == sum(range(77, 84))
+
+
+def test_parts_are_stored_under_their_names(path):
+    lw.fit(part(0, 30), lw.Log(lw.Naive())).save(path)
+    assert pq.read_table(path)["fit.model.label"].to_pylist() == ["Naive"] * 3
 
 
 def test_single_fits_keep_their_dates_regressors_words_and_names(path):

@@ -101,6 +101,25 @@ def test_a_late_transaction_is_added_or_refused_with_the_option_that_settles_it(
         assert_as_read_at_once(lw.load(path), rows := pl.concat([rows, late]), **months)
 
 
+def test_a_late_sale_that_equals_a_stored_one_is_not_taken_for_a_resend():
+    rows = pl.concat([sales(0, 140), table([("b", MONDAY + timedelta(day), 1) for day in range(0, 140, 11)])])
+    fits = lw.fit(rows, lw.Naive(), **WEEKS)
+    for day in (22, 121):
+        late = table([("b", MONDAY + timedelta(day), 1)])
+        with pytest.raises(lw.InputError, match="--late add"):
+            fits.update(late)
+        assert_as_read_at_once(fits.update(late, late="add"), pl.concat([rows, late]), **WEEKS)
+
+
+def test_an_export_without_a_cancelled_sale_removes_it_only_when_told():
+    rows = pl.concat([sales(0, 140), table([("b", MONDAY + timedelta(day), 1) for day in range(0, 140, 11)])])
+    fits, left = lw.fit(rows, lw.Naive(), **WEEKS), rows.remove(id="b", day=MONDAY + timedelta(121))
+    export = left.filter(pl.col("day") >= MONDAY + timedelta(105))
+    with pytest.raises(lw.InputError, match="lacks 1 among them, the first for b at 2024-05-01"):
+        fits.update(export)
+    assert_as_read_at_once(fits.update(export, late="replace"), left, **WEEKS)
+
+
 def test_one_row_never_replaces_a_period_whose_rows_are_gone(path):
     lw.fit(days(0, 140), lw.Naive(), **WEEKS).save(path)
     for late in (None, "replace"):
@@ -247,6 +266,6 @@ def live_through(seed):
             assert_as_read_at_once(lw.load(nights.path), table(nights.rows), **nights.options)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_any_nights_end_in_the_history_of_all_their_rows_or_are_refused(seed):
     live_through(seed)

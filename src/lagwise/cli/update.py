@@ -70,7 +70,8 @@ def update(
     say(f"Updated {store}: {fits.changes}")
     if scores is not None:
         flagged = scores.filter(scores[:, -1])
-        say(f"Anomalies: {flagged.height:,} of {scores.height:,} values lie outside their {level}% limits.")
+        if scores.height:
+            say(f"Anomalies: {flagged.height:,} of {scores.height:,} values lie outside their {level}% limits.")
         if not anomalies and (flagged.height or not sys.stdout.isatty()):
             deliver(flagged, None)
     return report_notes(fits.panel, fits.notes, fits.estimates.failed)

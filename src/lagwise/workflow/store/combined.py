@@ -12,11 +12,10 @@ from lagwise.data.cells.distinct import distinct
 from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.ragged import positions
 from lagwise.data.reading.read import Placed
 from lagwise.data.reading.resample import Cadence, cadence_of, covered_by_events, period_starts, spans
 from lagwise.errors import InputError
-from lagwise.workflow.store.merging import Merged, all_ids, compared, fill_zeros, room, slots_of
+from lagwise.workflow.store.merging import Merged, all_ids, compared, copied, fill_zeros, slots_of, widened
 from lagwise.workflow.store.overlap import Late, Overlap, Settled, Totals
 from lagwise.workflow.store.recent import (
     KEPT_PERIODS,
@@ -57,8 +56,10 @@ def merge_combined(
     starts, ends, waiting = _spans(old, settled, periods, transactions, options)
     if together.any():
         ends[places[together]] = ends[places[together]].max()
-    batch = room(old, starts, ends, settled.rows.height)
-    _fill(batch, old, settled, waiting, options)
+    valued = np.flatnonzero(old.observed > 0)  # the others' spans are found anew
+    before, kept = widened(old.take(valued), valued, starts, ends, settled.rows.height)
+    batch = copied(before)
+    _fill(batch, kept, settled, waiting, options)
 
     held = settled.rows.filter(settled.rows["step"].to_numpy() >= batch.ends[settled.rows["series"].to_numpy()])
     remarks = [
@@ -66,7 +67,7 @@ def merge_combined(
         for step in held["step"].unique().sort().tail(1)
     ]
     sent_slots = slots_of(batch, sent["series"].to_numpy(), sent["step"].to_numpy())
-    merged = compared(history, ids, places, batch, np.unique(sent_slots[sent_slots >= 0]))
+    merged = compared(history, ids, places, before, batch, np.unique(sent_slots[sent_slots >= 0]))
     merged = merged._replace(repeated=settled.repeated, remarks=(*settled.remarks, *remarks))
     since = np.maximum(recent.since, batch.ends - KEPT_PERIODS)
     return merged, RecentRows(rows_since(settled.rows, since), since, periods, transactions)
@@ -167,17 +168,14 @@ def _cadence(
     return cadence, firsts, lasts
 
 
-def _fill(batch: Batch, old: Batch, settled: Settled, waiting: Bools, options: ReadOptions) -> None:
-    """Write the stored values into the empty `batch`, and over them those that the rows change."""
-    has_values = np.flatnonzero(old.observed > 0)
-    kept = positions(batch.offsets[has_values] + (old.starts - batch.starts)[has_values], old.lengths[has_values])
-    source = positions(old.offsets[has_values], old.lengths[has_values])
-    batch.values[kept], batch.regressors[kept] = old.values[source], old.regressors[source]
-
+def _fill(batch: Batch, kept: Ints, settled: Settled, waiting: Bools, options: ReadOptions) -> None:
+    """Write the periods that the rows add or change into `batch`, whose slots `kept` hold the history."""
     totals = Totals.of(settled.rows, str(options.agg))
     slots = slots_of(batch, totals.series, totals.steps)
     touched = slots_of(batch, settled.touched["series"].to_numpy(), settled.touched["step"].to_numpy())
-    due = (slots >= 0) & ~waiting[totals.series] & (np.isnan(batch.values[slots]) | np.isin(slots, touched))
+    touched = touched[touched >= 0]
+    batch.values[touched] = batch.regressors[touched] = np.nan
+    due = (slots >= 0) & ~waiting[totals.series] & np.isnan(batch.values[slots])
     batch.values[slots[due]], batch.regressors[slots[due]] = totals.values[due], totals.regressors[due]
 
     closed = slots_of(batch, settled.closed.series, settled.closed.steps)
@@ -187,6 +185,7 @@ def _fill(batch: Batch, old: Batch, settled: Settled, waiting: Bools, options: R
 
     if means_zero(options):
         absent = np.isnan(batch.values)
-        absent[kept] = absent[slots[slots >= 0]] = False
+        absent[np.setdiff1d(kept, touched, assume_unique=True)] = False
+        absent[slots[slots >= 0]] = False
         absent[np.repeat(waiting, batch.lengths)] = False
         fill_zeros(batch, absent)

@@ -43,9 +43,8 @@ def merge(history: Panel, placed: Placed, options: ReadOptions, together: Bools)
         ends[:] = ends.max()
     if together.any():
         ends[places[together]] = ends[places[together]].max()
-    batch = room(old, starts, ends, len(new.values))
-    kept = positions(batch.offsets[places] + old.starts - starts[places], old.lengths)
-    batch.values[kept], batch.regressors[kept] = old.values, old.regressors
+    before, kept = widened(old, places, starts, ends, len(new.values))
+    batch = copied(before)
 
     slots = slots_of(batch, np.repeat(arrivals, new.lengths), positions(new.starts, new.lengths))
     inside = slots >= 0  # only blanks lie before a series' start
@@ -58,23 +57,21 @@ def merge(history: Panel, placed: Placed, options: ReadOptions, together: Bools)
         absent = np.isnan(batch.values)
         absent[kept] = absent[rowed[rowed >= 0]] = False
         fill_zeros(batch, absent)
-    merged = compared(history, ids, places, batch, slots[~np.isnan(new.values)])
+    merged = compared(history, ids, places, before, batch, slots[~np.isnan(new.values)])
     return merged._replace(remarks=tuple(note for note in dict.fromkeys(given.notes) if "left out" in note.lower()))
 
 
-def compared(history: Panel, ids: pl.DataFrame, places: Ints, batch: Batch, sent: Ints) -> Merged:
-    """What differs between the history and `batch`, in which its series lie at `places`."""
-    old = history.batch
-    slots = slots_of(batch, np.repeat(places, old.lengths), positions(old.starts, old.lengths))
-    values, regressors = np.full_like(batch.values, np.nan), np.full_like(batch.regressors, np.nan)
-    values[slots[slots >= 0]], regressors[slots[slots >= 0]] = old.values[slots >= 0], old.regressors[slots >= 0]
+def compared(history: Panel, ids: pl.DataFrame, places: Ints, before: Batch, batch: Batch, sent: Ints) -> Merged:
+    """What differs between the history and `batch`. `before` is the history on the same spans."""
+    old, values, regressors = history.batch, before.values, before.regressors
     differs = _differ(values, batch.values)
     fresh = np.flatnonzero(differs & ~np.isnan(batch.values))
     sent = sent[~np.isnan(batch.values[sent])]
 
     changed = np.ones(len(batch), np.bool_)
     changed[places] = (batch.starts[places] != old.starts) | (batch.lengths[places] != old.lengths)
-    changed[series_of(batch, np.flatnonzero(differs | _differ(regressors, batch.regressors).any(axis=1)))] = True
+    changed[series_of(batch, np.flatnonzero(differs))] = True
+    changed[series_of(batch, np.nonzero(_differ(regressors, batch.regressors))[0])] = True
     panel = replace(history, ids=ids, batch=batch, notes=_notes(batch)) if changed.any() else history
     revised = int(np.count_nonzero(~np.isnan(values[fresh])))
     return Merged(panel, places, changed, fresh, sent, revised, repeated=int(np.count_nonzero(~differs[sent])))
@@ -82,6 +79,10 @@ def compared(history: Panel, ids: pl.DataFrame, places: Ints, batch: Batch, sent
 
 def _differ(one: Floats, other: Floats) -> Bools:
     return (one != other) & ~(np.isnan(one) & np.isnan(other))
+
+
+def copied(batch: Batch) -> Batch:
+    return replace(batch, values=batch.values.copy(), regressors=batch.regressors.copy())
 
 
 def series_of(batch: Batch, slots: Ints) -> Ints:
@@ -119,8 +120,8 @@ def _spans(old: Batch, places: Ints, new: Batch, arrivals: Ints) -> tuple[Ints, 
     return starts, ends
 
 
-def room(old: Batch, starts: Ints, ends: Ints, sent: int) -> Batch:
-    """A batch like `old` with these spans, in which all is missing. `sent` is the size of the update."""
+def widened(old: Batch, places: Ints, starts: Ints, ends: Ints, sent: int) -> tuple[Batch, Ints]:
+    """The series of `old` at `places` among these spans, and the slots that they fill. `sent` is the update's size."""
     assert old.calendar
     total, label = (ends - starts).sum(dtype=float), old.calendar.label
     if total > len(old.values) + max(MAX_SPAN, len(old.values), 200 * sent):
@@ -129,7 +130,7 @@ def room(old: Batch, starts: Ints, ends: Ints, sent: int) -> Batch:
             f"{label(ends.max() - 1)}, nearly all of them empty. Correct any mistyped date."
         )
     offsets = offsets_of(ends - starts)
-    return replace(
+    batch = replace(
         old,
         values=np.full(offsets[-1], np.nan),
         offsets=offsets,
@@ -137,6 +138,9 @@ def room(old: Batch, starts: Ints, ends: Ints, sent: int) -> Batch:
         starts=starts,
         seasons=np.full(len(starts), old.seasons[0]),
     )
+    kept = positions(offsets[places] + old.starts - starts[places], old.lengths)
+    batch.values[kept], batch.regressors[kept] = old.values, old.regressors
+    return batch, kept
 
 
 def _overlay(target: Floats, slots: Ints, given: Floats) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.data.calendar import show_time
 from lagwise.data.cells.distinct import distinct
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel, series_name
@@ -69,16 +70,20 @@ class Overlap:
         self._refuse_twins()
         closed, repeated, remarks = self._closed_periods()
         stored, sent = self.recent.rows, self._sent_recent
+        dropped = stored.clear()
         if self.late != "add":
             shared = self._shared_times
             if self.late is None:
                 self._refuse_doubtful(shared.filter(~pl.col("same") & ~pl.col("blank") & ~pl.col("was_blank")))
-            repeated += int(shared.filter("same")["sent"].sum())
+                self._refuse_look_alikes()
+            repeated += self._resent_rows
             ignored = pl.col("blank") | (pl.col("same") & ~pl.col("other_regressors"))
             sent = sent.join(shared.filter(ignored), on=KEY, how="anti")
-            stored = stored.join(sent, on=KEY, how="anti")
-        rows = pl.concat([stored, sent.drop("row")])
-        return Settled(rows, sent.select("series", "step").unique(), closed, repeated, remarks)
+            dropped = self._withdrawn()
+            stored = stored.join(sent, on=KEY, how="anti").join(dropped, on=KEY, how="anti")
+        sent = sent.drop("row")
+        touched = pl.concat([sent, dropped]).select("series", "step").unique()
+        return Settled(pl.concat([stored, sent]), touched, closed, repeated, remarks)
 
     @cached_property
     def _is_closed(self) -> Bools:
@@ -115,14 +120,24 @@ class Overlap:
         )
 
     @cached_property
+    def _resent_rows(self) -> int:
+        return int(self._shared_times.filter("same")["sent"].sum())
+
+    @cached_property
+    def _spanned(self) -> pl.DataFrame:
+        """The kept rows from the update's first time to its last."""
+        rows, times = self.recent.rows, self.sent["time"].sort()
+        return rows.filter((rows["time"] >= times.head(1)) & (rows["time"] <= times.tail(1)))
+
+    @cached_property
+    def _skipped(self) -> pl.DataFrame:
+        """Those of them whose series the update has, but not at their time."""
+        return self._spanned.join(self.sent, on="series", how="semi").join(self.sent, on=KEY, how="anti")
+
+    @cached_property
     def _skips_no_row(self) -> bool:
-        """Whether the update has every kept row of its series from its first time to its last, as an export would."""
-        times, shared = self.sent["time"], self._shared_times
-        spanned = self.recent.rows.filter(
-            pl.col("time").is_between(times.min(), times.max()),  # type: ignore[arg-type]
-            pl.col("series").is_in(self.sent["series"].unique().implode()),
-        )
-        return spanned.height == shared["stored"].sum() and bool((shared["sent"] >= shared["stored"]).all())
+        shared = self._shared_times
+        return not self._skipped.height and bool((shared["sent"] >= shared["stored"]).all())
 
     @cached_property
     def _is_export(self) -> bool:
@@ -164,11 +179,36 @@ class Overlap:
             ends = self.history.batch.ends[differing["series"].to_numpy()]
             differing = differing.filter(differing["step"].to_numpy() < ends)
         if differing.height:
+            self._refuse_at_stored_time(differing, "other rows", "a correction")
+
+    def _refuse_look_alikes(self) -> None:
+        """Two sales of one day may well be equal, so a few equal rows that make no whole night prove no resend."""
+        alike = self._shared_times.filter("same")
+        if self.recent.transactions and 0 < self._resent_rows < min(FEWEST_RESENT, self._spanned.height):
+            clocked = self.history.calendar.dated and alike["time"].dt.time().to_physical().sum()
+            if not clocked:
+                self._refuse_at_stored_time(alike, "an equal row", "a resent one")
+
+    def _refuse_at_stored_time(self, rows: pl.DataFrame, stored: str, rival: str) -> None:
+        raise InputError(
+            f"{self._place(rows)}: the store has {stored} for {self._name(rows)} at that time, and cannot tell a late "
+            f"row from {rival}, so nothing was changed. Add --late add if the rows sent come on top of the stored "
+            "ones, or --late replace if they take the place of those of the same time."
+        )
+
+    def _withdrawn(self) -> pl.DataFrame:
+        """The kept transactions that an export lacks. They were cancelled, unless the export is an old one."""
+        skipped = self._skipped
+        if not (self.recent.transactions and self._resent_rows >= max(FEWEST_RESENT, skipped.height + 1)):
+            return skipped.clear()
+        if skipped.height and self.late is None:
+            name = series_name(self.history.ids, skipped["series"][0]) or self.history.value_name
             raise InputError(
-                f"{self._place(differing)}: the store has other rows for {self._name(differing)} at that time, and "
-                "cannot tell a late row from a correction, so nothing was changed. Add --late add if the rows sent "
-                "come on top of the stored ones, or --late replace if they take the place of those of the same time."
+                f"The update repeats {self._resent_rows:,} stored rows but lacks {skipped.height:,} among them, the "
+                f"first for {name} at {show_time(skipped['time'][0])}, so nothing was changed. If those were "
+                "cancelled, add --late replace; otherwise send them too, or only the new rows."
             )
+        return skipped
 
     def _closed_periods(self) -> tuple[Totals, int, tuple[str, ...]]:
         """The new values of the periods of which only the totals are left, the rows repeated, and any remark."""
@@ -190,7 +230,8 @@ class Overlap:
             self._refuse_early(totals, groups, valued)
             return totals.take(valued), 0, ()
 
-        same, whole = totals.values == stored, self._sent_whole(groups)
+        whole = self._sent_whole(groups)
+        same = (totals.values == stored) & (whole | self._are_readings | (rows.height >= FEWEST_RESENT))
         trusted = self.late == "replace" or self._are_readings
         # An export may start or stop within a period. Its part of that one says nothing new.
         is_export = self._is_export or (self._skips_no_row and (self._are_readings or 2 * same.sum() >= len(same)))

@@ -24,7 +24,8 @@ from lagwise.errors import InputError
 MEANING = ("gaps", "every", "agg")  # what the rows mean; an update may override them for itself alone
 COLUMNS = ("id", "time", "value")
 SPELLING = ("decimal", "date_order", "encoding", "sheet")
-_SAMPLE = 200
+_SAMPLE = 200  # cells of a column, and columns of a table
+_ROWS_LOOKED_AT = 200_000
 
 
 def lasting(options: ReadOptions) -> ReadOptions:
@@ -131,10 +132,10 @@ def _decimal_mark(table: Table, labels: list[str]) -> Mark | None:
     """The one that the numbers show. Those in the columns `labels` are no amounts."""
     cells: list[str] = []
     skipped = set(map(table.find, labels))
-    for column in table.frame:
-        if column.name in skipped or table.kind(column.name) != "number":
+    for column in table.frame[:_ROWS_LOOKED_AT, :_SAMPLE]:
+        if column.name in skipped:
             continue
-        if is_text(column):
+        if is_text(column) and table.kind(column.name) == "number":
             texts = column.unique(maintain_order=True).cast(pl.String)
             cells += texts.filter(texts.str.contains("[0-9][.,][0-9]")).head(_SAMPLE).to_list()
         elif table.row_word == "Line" and column.dtype.is_float() and (column % 1 > 0).any():

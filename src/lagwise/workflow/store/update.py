@@ -21,7 +21,7 @@ from lagwise.workflow.pipeline import estimate_panel, require_some
 from lagwise.workflow.store.anomalies import score
 from lagwise.workflow.store.combined import means_zero, merge_combined
 from lagwise.workflow.store.dates import refuse_far_rows, refuse_other_frequency
-from lagwise.workflow.store.merging import Merged, compared, merge, series_of
+from lagwise.workflow.store.merging import Merged, merge, series_of
 from lagwise.workflow.store.overlap import Late
 from lagwise.workflow.store.reading import read_update, with_meaning
 from lagwise.workflow.store.recent import RecentRows, combines_rows, row_frame
@@ -106,15 +106,17 @@ def _arrival(fits: State, data: Any, given: ReadOptions, late: Late) -> Arrival:
         merged = merge(history, placed, options, _together(fits))
         return Arrival(merged, None if merged.changed.any() else fits.recent, reading, digest)
     if fits.last_update and fits.last_update.digest == digest and late != "replace":
-        unchanged = compared(history, history.ids, np.arange(len(fits)), history.batch, np.empty(0, np.int64))
-        return Arrival(unchanged._replace(repeated=rows.height), fits.recent, reading, digest)
+        none = np.empty(0, np.int64)
+        unchanged = np.zeros(len(fits), np.bool_)
+        merged = Merged(history, np.arange(len(fits)), unchanged, none, none, revised=0, repeated=rows.height)
+        return Arrival(merged, fits.recent, reading, digest)
     return Arrival(*merge_combined(history, fits.recent, placed, options, late, _together(fits)), reading, digest)
 
 
 def _digest(placed: Placed, rows: pl.DataFrame, options: ReadOptions) -> str:
     """The same for the same rows, in any order and from any format."""
     digest = hashlib.sha256(repr((options.every, options.agg)).encode())
-    digest.update(placed.rows.ids.write_csv().encode())
+    digest.update(repr([column.to_list() for column in placed.rows.ids]).encode())
     for column in rows.drop("row").sort(pl.all()):
         digest.update(column.to_physical().to_numpy().tobytes())
     return digest.hexdigest()
