@@ -18,6 +18,7 @@ PAGES = pytest.mark.parametrize(
 def test_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("lagwise.models.registry._registered", {})
     names = {"__name__": __name__}
     for language, code in re.findall(
         r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
