@@ -109,7 +109,10 @@ def save_fit(fit: "Fit | VARSystem", path: StorePath, overwrite: bool = False) -
     batch = fit.batch
     names = batch.names.tolist() if len(batch) > 1 and batch.names is not None else []
     ids = pl.DataFrame({"series": names} if names else {})
-    single = {"index": int(fit.index) if isinstance(fit, Fit) else None, "timed": batch.calendar is not None}
+    single: dict[str, Any] = {"index": int(fit.index) if isinstance(fit, Fit) else None}
+    single["timed"] = batch.calendar is not None
+    if len(batch) == 1 and batch.names is not None:  # it seeds the sample paths
+        single["name"] = batch.names[0]
     panel = Panel(ids, batch, texts(len(batch)), "ds", VALUE, "")  # an update may then name its columns freely
     checksums = dict(getattr(fit, "checksums", {}))
     state = State(fit.model, panel, fit.estimates, batch.lengths, single=single, checksums=checksums)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from lagwise.errors import InputError, one_of
+from lagwise.models.estimates import texts
 from lagwise.workflow.store.columns import load_state
 from lagwise.workflow.store.file import StorePath, locked, restore_previous
 from lagwise.workflow.store.fits import Fits
@@ -21,6 +22,8 @@ def load(path: StorePath) -> Any:
         return fits
     index = fits.single["index"]
     batch = fits.panel.named(fits.panel.ids.width > 0)
+    if "name" in fits.single:
+        batch = replace(batch, names=texts(1, fits.single["name"]))
     fit = fits.model.view(fits.estimates, batch if fits.single["timed"] else replace(batch, calendar=None), index or 0)
     loaded = fit.system if index is None else fit  # type: ignore[attr-defined]
     loaded.checksums = fits.checksums
