@@ -9,7 +9,7 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of
 from lagwise.kernels.series.gaps import fill_batch
 from lagwise.models.compose.composite import Fitter, Wrapper, wrapped
-from lagwise.models.contract import Refusals, too_short
+from lagwise.models.contract import Model, Refusals, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates
 from lagwise.models.theta import Theta
@@ -20,6 +20,13 @@ _CYCLES = Theta(season=1)
 @dataclass(frozen=True, repr=False)
 class ToCycleMeans(Wrapper):
     """For positive series. Means over whole cycles have no season and less noise, so their trend is easier to see."""
+
+    @property
+    def parts(self) -> dict[str, Model]:
+        return {"model": self.model, "cycles": _CYCLES}
+
+    def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
+        return _cycle_means(batch) if name == "cycles" else batch
 
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 3 * batch.seasons)
