@@ -120,6 +120,12 @@ def test_an_export_without_a_cancelled_sale_removes_it_only_when_told():
     assert_as_read_at_once(fits.update(export, late="replace"), left, **WEEKS)
 
 
+def test_rows_without_a_value_are_counted():
+    counts = {"every": "1w", "agg": "count"}
+    fits = lw.fit(sales(0, 73).drop("y"), lw.Naive(), **counts).update(sales(73, 80).drop("y"))
+    assert_as_read_at_once(fits, sales(0, 80).drop("y"), **counts)
+
+
 def test_one_row_never_replaces_a_period_whose_rows_are_gone(path):
     lw.fit(days(0, 140), lw.Naive(), **WEEKS).save(path)
     for late in (None, "replace"):

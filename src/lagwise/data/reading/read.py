@@ -217,8 +217,9 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
     )
     wide = keys == [SERIES] and like.value_name == VALUE
     rows = read_rows(table, options, date_reader(options, like), wide, like.batch.factors)
+    has_value = options.value or options.agg == "count"  # counting needs no column
     if rows.ids.width != len(keys) or (
-        not options.value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
+        not has_value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
     ):
         expected = listed([*keys, like.time_name, like.value_name])
         raise InputError(
