@@ -7,7 +7,7 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from support import airline, r_cases, seasonal_series
 
 import lagwise as lw
-from lagwise.kernels.smoothing.ets_run import SIGMA
+from lagwise.kernels.smoothing.ets_layout import SIGMA
 
 ALL_FORMS = ["".join(parts) for parts in itertools.product("AM", ("N", "A", "Ad", "M", "Md"), "NAM")]
 

@@ -9,6 +9,8 @@ from lagwise.kernels.numerics.centring import largest_size
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
 FULL_WINDOWS = 5  # errors needed before those of the shorter windows at the start are left out
+SIGMA, DRIFT, DRIFT_VARIANCE, WALK_WIDTH = range(4)  # a walk's row; that variance is a share of one step's
+LEVEL_SIGMA, MOVING_WIDTH = range(SIGMA + 1, SIGMA + 3)  # the rest of a moving average's
 
 
 @inner_loop
@@ -37,15 +39,14 @@ def _latest(y: Floats, start: int, lag: int) -> int:
 
 @kernel
 def walk_estimates(values: Floats, offsets: Ints, lags: Ints, drift: bool) -> Floats:
-    """A row for each series: the deviation, the slope, and the slope's variance as a share of one step's."""
-    rows = np.zeros((lags.size, 3))
+    rows = np.zeros((lags.size, WALK_WIDTH))
     for i in range(lags.size):
         y = values[offsets[i] : offsets[i + 1]]
         span = _latest(y, y.size - 1, 1)
         if drift and span > 0:
-            rows[i, 1], rows[i, 2] = (y[span] - y[0]) / span, 1.0 / span
-        deviation = _walk_deviation(y, lags[i], rows[i, 1], int(drift))
-        rows[i, 0] = deviation if deviation == deviation else _walk_deviation(y, 1, 0.0, 0)
+            rows[i, DRIFT], rows[i, DRIFT_VARIANCE] = (y[span] - y[0]) / span, 1.0 / span
+        deviation = _walk_deviation(y, lags[i], rows[i, DRIFT], int(drift))
+        rows[i, SIGMA] = deviation if deviation == deviation else _walk_deviation(y, 1, 0.0, 0)
     return rows
 
 
@@ -61,8 +62,8 @@ def walk_forecasts(values: Floats, offsets: Ints, lags: Ints, rows: Floats, hori
             source = source if source >= 0 else newest
             steps = (y.size + phase - source + lag - 1) // lag
             for h in range(phase, horizon, lag):
-                point[i, h] = y[source] + steps * rows[i, 1]
-                scale[i, h] = rows[i, 0] * math.sqrt(steps * (1.0 + steps * rows[i, 2]))
+                point[i, h] = y[source] + steps * rows[i, DRIFT]
+                scale[i, h] = rows[i, SIGMA] * math.sqrt(steps * (1.0 + steps * rows[i, DRIFT_VARIANCE]))
                 steps += 1
     return point, scale
 
@@ -75,7 +76,7 @@ def walk_replay(values: Floats, offsets: Ints, lags: Ints, rows: Floats) -> tupl
         for phase in range(lags[i]):
             last, steps = np.nan, 1
             for t in range(offsets[i] + phase, offsets[i + 1], lags[i]):
-                fitted[t] = last + steps * rows[i, 1]
+                fitted[t] = last + steps * rows[i, DRIFT]
                 innovations[t] = (values[t] - fitted[t]) / math.sqrt(steps)
                 last, steps = (values[t], 1) if values[t] == values[t] else (last, steps + 1)
     return fitted, innovations
@@ -108,7 +109,7 @@ def moving_mean_spread(values: Floats, offsets: Ints, means: Floats, window: int
 
     If the level is a random walk, the squared error grows in a straight line, which two horizons fix.
     """
-    rows = np.zeros((offsets.size - 1, 2))
+    rows = np.zeros((offsets.size - 1, MOVING_WIDTH))
     for i in range(offsets.size - 1):
         y, mean = values[offsets[i] : offsets[i + 1]], means[offsets[i] : offsets[i + 1]]
         unit = 1.0 / max(largest_size(y), 1e-300)
@@ -122,6 +123,6 @@ def moving_mean_spread(values: Floats, offsets: Ints, means: Floats, window: int
             if t + 1 + further < y.size:
                 far = (y[t + 1 + further] - mean[t]) * unit
                 growth += far * far - near * near
-        rows[i, 0] = math.sqrt(squares / count) / unit if count else np.nan
-        rows[i, 1] = math.sqrt(max(growth, 0.0) / (further * max(count - further, 1))) / unit
+        rows[i, SIGMA] = math.sqrt(squares / count) / unit if count else np.nan
+        rows[i, LEVEL_SIGMA] = math.sqrt(max(growth, 0.0) / (further * max(count - further, 1))) / unit
     return rows

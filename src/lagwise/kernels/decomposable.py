@@ -3,8 +3,8 @@
 y = trend * (1 + multiplied terms) + added terms + noise. The trend is a broken line, or a logistic curve of one.
 Changes of slope have a Laplace prior, so each Gauss-Newton step is a lasso, and one step solves the additive model.
 
-A row of parameters is the fields named below; (period, waves, multiplied) for each season; (centre, scale,
-multiplied) for each regressor; the changepoints; and the coefficients of [1, time, changes, waves, regressors].
+A row of parameters is the HEAD; an ENTRY for each season and for each regressor; the changepoints; and the
+coefficients of [1, time, changes, waves, regressors].
 Time runs from 0 to 1 over the history, and values are divided by SCALE.
 """
 
@@ -21,6 +21,9 @@ from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.runtime.lanes import WIDTH, lane, load, splat
 
 ORIGIN, SPAN, SCALE, SEASONS, KNOTS, NOISE, LEVEL_VARIANCE, COVARIANCE, SLOPE_VARIANCE, DRIFT, HEAD = range(11)
+PERIOD, WAVES, MULTIPLIED, ENTRY = range(4)  # of a season
+CENTRE, UNIT = PERIOD, WAVES  # a regressor has these in their places
+LEVEL, SLOPE, FIRST_CHANGE = range(3)  # the coefficients
 LINE_PRIOR = 5.0
 BLOCK = 34  # rows of lanes taken at a time; not a power of two, which would crowd the cache
 MAX_ITERATIONS = 60
@@ -54,8 +57,8 @@ class Data(NamedTuple):
 
 @subroutine
 def _curve(row: Floats, regressors: int) -> Curve:
-    a = HEAD + 3 * int(row[SEASONS])
-    b = a + 3 * regressors
+    a = HEAD + ENTRY * int(row[SEASONS])
+    b = a + ENTRY * regressors
     c = b + int(row[KNOTS])
     return Curve(row[:HEAD], row[HEAD:a], row[a:b], row[b:c], row[c:])
 
@@ -65,22 +68,25 @@ def _evaluate(curve: Curve, step: int, x: Floats, terms: Floats) -> tuple[float,
     """Fill in one period's terms, and return its broken line, what multiplies the trend, and what is added."""
     head, seasons, regressors, knots, coefficients = curve
     time = (step - head[ORIGIN]) / head[SPAN]
-    terms[0], terms[1] = 1.0, time
-    line, factor, added = coefficients[0] + coefficients[1] * time, 1.0, 0.0
+    terms[LEVEL], terms[SLOPE] = 1.0, time
+    line, factor, added = coefficients[LEVEL] + coefficients[SLOPE] * time, 1.0, 0.0
     for j in range(len(knots)):
-        terms[2 + j] = max(time - knots[j], 0.0)
-        line += coefficients[2 + j] * terms[2 + j]
-    at = 2 + len(knots)
-    for i in range(0, len(seasons), 3):
-        count, total = int(seasons[i + 1]), 0.0
-        put_waves(step, seasons[i], count, terms, at)
+        terms[FIRST_CHANGE + j] = max(time - knots[j], 0.0)
+        line += coefficients[FIRST_CHANGE + j] * terms[FIRST_CHANGE + j]
+    at = FIRST_CHANGE + len(knots)
+    for i in range(0, len(seasons), ENTRY):
+        count, total = int(seasons[i + WAVES]), 0.0
+        put_waves(step, seasons[i + PERIOD], count, terms, at)
         for j in range(at, at + count):
             total += coefficients[j] * terms[j]
-        factor, added, at = factor + seasons[i + 2] * total, added + (1 - seasons[i + 2]) * total, at + count
+        factor += seasons[i + MULTIPLIED] * total
+        added += (1 - seasons[i + MULTIPLIED]) * total
+        at += count
     for j in range(len(x)):
-        terms[at + j] = (x[j] - regressors[3 * j]) / regressors[3 * j + 1]
+        terms[at + j] = (x[j] - regressors[ENTRY * j + CENTRE]) / regressors[ENTRY * j + UNIT]
         effect = coefficients[at + j] * terms[at + j]
-        factor, added = factor + regressors[3 * j + 2] * effect, added + (1 - regressors[3 * j + 2]) * effect
+        factor += regressors[ENTRY * j + MULTIPLIED] * effect
+        added += (1 - regressors[ENTRY * j + MULTIPLIED]) * effect
     return line, factor, added
 
 
@@ -106,14 +112,14 @@ def _set_up(curve: Curve, data: Data, settings: Settings, given_knots: Floats) -
             total += (y[t] - settings.floor) / (data.capacity[t] - settings.floor) if len(data.capacity) else y[t]
     head[SCALE] = head[SCALE] if head[SCALE] > 0 else 1.0
     share = min(max(total / n, 0.01), 0.99)
-    coefficients[0] = math.log(share / (1 - share)) if len(data.capacity) else total / n / head[SCALE]
+    coefficients[LEVEL] = math.log(share / (1 - share)) if len(data.capacity) else total / n / head[SCALE]
     for j in range(data.x.shape[1]):
         low, high, mean = np.inf, -np.inf, 0.0
         for t in range(len(y)):
             if not np.isnan(y[t]):
                 low, high, mean = min(low, data.x[t, j]), max(high, data.x[t, j]), mean + data.x[t, j] / n
         centre = 0.0 if low == 0 else mean  # an effect that is usually off counts from zero
-        regressors[3 * j], regressors[3 * j + 1] = centre, max(high - centre, centre - low)
+        regressors[ENTRY * j + CENTRE], regressors[ENTRY * j + UNIT] = centre, max(high - centre, centre - low)
     seen, placed, last = 0, 0, int(n * settings.knot_range) - 1
     for t in range(len(y)):
         if not np.isnan(y[t]):
@@ -127,12 +133,12 @@ def _set_up(curve: Curve, data: Data, settings: Settings, given_knots: Floats) -
 
 @inner_loop
 def _mark_multiplied(curve: Curve, multiplied: Floats) -> bool:
-    at, some = 2 + len(curve.knots), False
-    for i in range(0, len(curve.seasons), 3):
-        for _ in range(int(curve.seasons[i + 1])):
-            multiplied[at], at = curve.seasons[i + 2], at + 1
-    for i in range(0, len(curve.regressors), 3):
-        multiplied[at], at = curve.regressors[i + 2], at + 1
+    at, some = FIRST_CHANGE + len(curve.knots), False
+    for i in range(0, len(curve.seasons), ENTRY):
+        for _ in range(int(curve.seasons[i + WAVES])):
+            multiplied[at], at = curve.seasons[i + MULTIPLIED], at + 1
+    for i in range(0, len(curve.regressors), ENTRY):
+        multiplied[at], at = curve.regressors[i + MULTIPLIED], at + 1
     for j in range(at):
         some |= multiplied[j] > 0
     return some
@@ -179,11 +185,13 @@ def _linearise(
             trend, slope = settings.floor / scale + room * share, factor * room * share * (1 - share)
         response = residual = data.y[t] / scale - trend * factor - added
         squares, lagged, previous = squares + residual * residual, lagged + residual * previous, residual
-        recent, mass = recent + terms[1] ** 8 * residual * residual, mass + terms[1] ** 8
+        recent, mass = recent + terms[SLOPE] ** 8 * residual * residual, mass + terms[SLOPE] ** 8
         if len(products):
-            terms[1] = 0.0 if settings.flat else terms[1]
+            terms[SLOPE] = 0.0 if settings.flat else terms[SLOPE]
             for j in range(size):
-                derivative = terms[j] * (slope if j < 2 + len(curve.knots) else trend if multiplied[j] else 1.0)
+                derivative = terms[j] * (
+                    slope if j < FIRST_CHANGE + len(curve.knots) else trend if multiplied[j] else 1.0
+                )
                 block[j * BLOCK + filled // WIDTH, filled % WIDTH] = derivative
                 response += derivative * curve.coefficients[j]
             block[size * BLOCK + filled // WIDTH, filled % WIDTH] = response
@@ -214,11 +222,11 @@ def _follow_path(table: Floats, knots: int, n: int, knot_prior: float, work: Flo
         shrinkage, corner, turning, sign = 0.0, 0.0, -1, 0.0
         for i in range(response):
             pull[i] = 0.0
-        for j in range(2, 2 + knots):
+        for j in range(FIRST_CHANGE, FIRST_CHANGE + knots):
             if signs[j]:
                 for i in range(response):
                     pull[i] += table[j, i] * signs[j]
-        for j in range(2, 2 + knots):
+        for j in range(FIRST_CHANGE, FIRST_CHANGE + knots):
             shrinkage -= signs[j] * pull[j]
             side = 1.0 if table[j, response] > 0 else -1.0
             if signs[j] * pull[j] > 0 and -table[j, response] / pull[j] > corner:
@@ -240,7 +248,13 @@ def _follow_path(table: Floats, knots: int, n: int, knot_prior: float, work: Flo
 
 @inner_loop
 def _ridge(curve: Curve, settings: Settings, j: int) -> float:
-    return 1 / LINE_PRIOR**2 if j < 2 else 0.0 if j < 2 + len(curve.knots) else 1 / settings.term_prior**2
+    return (
+        1 / LINE_PRIOR**2
+        if j < FIRST_CHANGE
+        else 0.0
+        if j < FIRST_CHANGE + len(curve.knots)
+        else 1 / settings.term_prior**2
+    )
 
 
 @inner_loop
@@ -294,11 +308,12 @@ def _set_uncertainty(curve: Curve, n: int, squares: float, lagged: float, recent
     variance = max(squares, n * recent, 1e-30) / max(n - used, 1)  # noise that has grown stays so
     memory = min(max(lagged / squares, 0.0), 0.95) if squares > 0 else 0.0
     weight = -variance * (1 + memory) / (1 - memory)  # correlated residuals tell less about the trend
-    for i in range(2 + len(knots)):
-        change += abs(curve.coefficients[i]) if i >= 2 else 0.0
-        for j in range(2 + len(knots)):
+    for i in range(FIRST_CHANGE + len(knots)):
+        change += abs(curve.coefficients[i]) if i >= FIRST_CHANGE else 0.0
+        for j in range(FIRST_CHANGE + len(knots)):
             if table[i, i] < 0 and table[j, j] < 0:
-                left, right = 1.0 if i < 2 else 1 - knots[i - 2], 1.0 if j < 2 else 1 - knots[j - 2]
+                left = 1.0 if i < FIRST_CHANGE else 1 - knots[i - FIRST_CHANGE]
+                right = 1.0 if j < FIRST_CHANGE else 1 - knots[j - FIRST_CHANGE]
                 head[LEVEL_VARIANCE] += weight * table[i, j] * left * right
                 head[COVARIANCE] += weight * table[i, j] * left * (j > 0)
                 head[SLOPE_VARIANCE] += weight * table[i, j] * (i > 0) * (j > 0)
@@ -329,5 +344,5 @@ def estimate_curves(
         _find_mode(curve, data, settings, n, work, block, products, table)
         squares, lagged, recent = _linearise(curve, data, settings, work, block, products[:0])
         if settings.flat:
-            table[1, 1] = 0.0
+            table[SLOPE, SLOPE] = 0.0
         _set_uncertainty(curve, n, squares, lagged, recent, table)

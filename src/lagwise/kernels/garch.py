@@ -32,13 +32,23 @@ from lagwise.kernels.runtime.lanes import (
 )
 
 CENTRE, SCALE, MEAN, OMEGA, TAIL, START, LOGLIK, OBSERVED, HEAD = range(9)  # from MEAN on in standard units
-SHARES = 3
+ALPHAS, GAMMAS, BETAS, BLOCKS = range(4)  # the weights after HEAD
+SEARCHED_MEAN, LOG_OMEGA, SEARCHED_TAIL, SHARES = range(4)  # a point of the search
 PROBE = 1e-5
 MAX_ITERATIONS = 200
 DAMPING = np.array([0.0, 1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0])
 # The total alpha and beta of the starting points. The best of each half is searched from.
 START_ALPHA = np.array([0.02, 0.06, 0.12, 0.2, 0.02, 0.15, 0.3, 0.55])
 START_BETA = np.array([0.97, 0.92, 0.83, 0.7, 0.4, 0.1, 0.45, 0.1])
+
+
+class Form(NamedTuple):
+    p: int
+    q: int
+    asymmetric: bool
+    student: bool
+    mean: bool
+    start: float  # the variance before the first value, or NaN
 
 
 class Problem(NamedTuple):
@@ -94,7 +104,7 @@ def _loss(problem: Problem, points: Floats, out: Floats, row: int) -> None:
     y, weights, pending, student = problem.y, problem.weights, problem.pending, problem.student
     _set_weights(problem, points)
     _begin(weights, pending, problem.start)
-    mean, omega, tail = load(points, 0), exp(load(points, 1)), load(points, 2)
+    mean, omega, tail = load(points, SEARCHED_MEAN), exp(load(points, LOG_OMEGA)), load(points, SEARCHED_TAIL)
     stretch = tail / (1.0 - 2.0 * tail)  # 1 / (freedom - 2)
     variances = tails = splat(1.0)
     log_variances = misfit = splat(0.0)
@@ -228,7 +238,7 @@ def _descend(problem: Problem, search: Search, x: Floats, best: float, found: Fl
                     x[i] = points[i, trial]
         apart = 0.0
         for i in range(len(x)):
-            apart += abs(x[i] - found[i, 0]) * (0.1 if i == 1 else 1.0)
+            apart += abs(x[i] - found[i, 0]) * (0.1 if i == LOG_OMEGA else 1.0)
         if apart < 0.02 and best > found[len(x), 0]:
             break
         if before - best > 1e-11:
@@ -251,17 +261,19 @@ def _starting_points(problem: Problem, points: Floats) -> None:
                 total = 0.1 * total + 0.9 * START_BETA[trial] * (i - news == trial % problem.q)
             points[SHARES + i, trial] = total / left
             left -= total
-        points[0, trial], points[1, trial], points[2, trial] = 0.0, math.log(left), 0.125 if problem.student else 0.0
+        points[SEARCHED_MEAN, trial] = 0.0
+        points[LOG_OMEGA, trial] = math.log(left)
+        points[SEARCHED_TAIL, trial] = 0.125 if problem.student else 0.0
 
 
 @subroutine
 def _new_search(size: int, mean: bool, student: bool) -> Search:
     lower, upper, free, k = np.zeros(size), np.zeros(size), np.zeros(size, np.int64), 0
-    lower[1], upper[1] = -25.0, 3.0
+    lower[LOG_OMEGA], upper[LOG_OMEGA] = -25.0, 3.0
     if mean:
-        lower[0], upper[0] = -10.0, 10.0
+        lower[SEARCHED_MEAN], upper[SEARCHED_MEAN] = -10.0, 10.0
     if student:
-        lower[2], upper[2] = 1 / 500, 1 / 2.05
+        lower[SEARCHED_TAIL], upper[SEARCHED_TAIL] = 1 / 500, 1 / 2.05
     for i in range(size):
         if i >= SHARES:
             upper[i] = 1.0
@@ -294,20 +306,11 @@ def _standardise(values: Floats, mean: bool, start: float, y: Floats, row: Float
 
 
 @kernel
-def estimate_garch(
-    values: Floats,
-    offsets: Ints,
-    p: int,
-    q: int,
-    asymmetric: bool,
-    student: bool,
-    mean: bool,
-    start: float,
-    rows: Floats,
-) -> None:
+def estimate_garch(values: Floats, offsets: Ints, form: Form, rows: Floats) -> None:
     """Fill in the parameters of each series."""
+    p, q, asymmetric, student, mean, start = form
     r, size = max(p, q), SHARES + p * (2 if asymmetric else 1) + q
-    search, weights, pending = _new_search(size, mean, student), lane_rows(3 * r), lane_rows(r + 1)
+    search, weights, pending = _new_search(size, mean, student), lane_rows(BLOCKS * r), lane_rows(r + 1)
     starts, scores, x = lane_rows(size), lane_rows(1), np.zeros(size)
     best = lane_rows(size + 1)  # the best point so far, then its loss
     for series in range(len(rows)):
@@ -330,9 +333,9 @@ def estimate_garch(
                 for i in range(size):
                     store(best, i, x[i])
         _set_weights(problem, best)
-        row[MEAN], row[OMEGA], row[TAIL] = best[0, 0], math.exp(best[1, 0]), best[2, 0]
+        row[MEAN], row[OMEGA], row[TAIL] = best[SEARCHED_MEAN, 0], math.exp(best[LOG_OMEGA, 0]), best[SEARCHED_TAIL, 0]
         row[LOGLIK] = -row[OBSERVED] * (best[size, 0] + math.log(row[SCALE]))
-        for j in range(3 * r):
+        for j in range(BLOCKS * r):
             row[HEAD + j] = weights[j, 0] - (weights[j - r, 0] if r <= j < 2 * r else 0.0)
 
 
@@ -340,7 +343,7 @@ def estimate_garch(
 def _run_filter(row: Floats, values: Floats, weights: Floats, pending: Floats, out: Floats) -> None:
     """Take in a series, and put its variances in `out` if that has room."""
     r = len(pending) - 1
-    for j in range(3 * r):
+    for j in range(BLOCKS * r):
         store(weights, j, row[HEAD + j] + (row[HEAD + j - r] if r <= j < 2 * r else 0.0))
     _begin(weights, pending, row[START])
     begun = False
@@ -356,8 +359,8 @@ def _run_filter(row: Floats, values: Floats, weights: Floats, pending: Floats, o
 @kernel
 def filter_garch(values: Floats, offsets: Ints, rows: Floats, past: Floats, ahead: Floats) -> None:
     """The variance, in standard units, of each slot (unless `past` is empty) and of each series' coming periods."""
-    r = (rows.shape[1] - HEAD) // 3
-    weights, pending = lane_rows(3 * r), lane_rows(r + 1)
+    r = (rows.shape[1] - HEAD) // BLOCKS
+    weights, pending = lane_rows(BLOCKS * r), lane_rows(r + 1)
     for series in range(len(rows)):
         first, last = offsets[series], offsets[series + 1]
         _run_filter(rows[series], values[first:last], weights, pending, past[first:last])
@@ -374,11 +377,12 @@ def matched_freedom(rows: Floats, ahead: Floats, out: Floats) -> None:
     A variance that is still to be drawn fattens the tails. The recursion for its relative variance is exact for
     GARCH(1,1) (Baillie and Bollerslev 1992); other forms enter it through their summed weights.
     """
-    r = (rows.shape[1] - HEAD) // 3
+    r = (rows.shape[1] - HEAD) // BLOCKS
     for series in range(len(rows)):
         row, news, memory, doubt = rows[series], 0.0, 0.0, 0.0
         for j in range(r):
-            news, memory = news + row[HEAD + j] + 0.5 * row[HEAD + r + j], memory + row[HEAD + 2 * r + j]
+            news = news + row[HEAD + ALPHAS * r + j] + 0.5 * row[HEAD + GAMMAS * r + j]
+            memory += row[HEAD + BETAS * r + j]
         kurtosis = 3.0 + 6.0 * row[TAIL] / max(1.0 - 4.0 * row[TAIL], 1e-9)
         for t in range(ahead.shape[1]):
             if t > 0:
@@ -390,8 +394,8 @@ def matched_freedom(rows: Floats, ahead: Floats, out: Floats) -> None:
 @kernel
 def simulate_garch(values: Floats, row: Floats, draws: Floats) -> None:
     """Turn draws of unit variance, (blocks, horizon, WIDTH), into one series' coming errors in standard units."""
-    r = (len(row) - HEAD) // 3
-    weights, now, pending = lane_rows(3 * r), lane_rows(r + 1), lane_rows(r + 1)
+    r = (len(row) - HEAD) // BLOCKS
+    weights, now, pending = lane_rows(BLOCKS * r), lane_rows(r + 1), lane_rows(r + 1)
     _run_filter(row, values, weights, now, values[:0])
     for block in range(len(draws)):
         for j in range(r):

@@ -18,6 +18,7 @@ from lagwise.kernels.series.steps import all_positive, append_row, largest, quan
 
 STANDARD, OPTIMISED, DYNAMIC = range(3)
 ALPHA, LEVEL, SHARE, SLOPE, SIGMA, RELATIVE, HEADER = range(7)
+PARAMETERS = SHARE + 1  # those that are optimised
 START_UP = 3  # a line through fewer values than this is too wild for its errors to count
 
 
@@ -104,12 +105,14 @@ def _fit_one(y: Floats, season: int, method: int, shrinkage: float) -> Floats:
         z[t] += 0.0 * y[t]
         used += y[t] == y[t] and t >= START_UP * (method == DYNAMIC)
 
-    x, lower, upper = np.zeros(3), np.zeros(3), np.zeros(3)
+    x, lower, upper = np.zeros(PARAMETERS), np.zeros(PARAMETERS), np.zeros(PARAMETERS)
     lower[ALPHA], upper[ALPHA] = (1e-4, 0.9999) if method == STANDARD else (0.1, 0.99)
     lower[LEVEL], upper[LEVEL], upper[SHARE] = -np.inf, np.inf, 0.0 if method == STANDARD else 1.0
     if method == DYNAMIC:  # no error that counts could pin the first level down
         lower[LEVEL] = upper[LEVEL] = z[0]
-    problem, solver, least = Theta(z, np.nan if method == DYNAMIC else slope, np.empty(0)), new_solver(n, 3, 3), np.inf
+    problem = Theta(y=z, slope=np.nan if method == DYNAMIC else slope, fitted=np.empty(0))
+    solver = new_solver(n, PARAMETERS, PARAMETERS)
+    least = np.inf
     for attempt in range(2):
         x[ALPHA], x[LEVEL], x[SHARE] = 0.1 if attempt else 0.6, z[0], 0.5 * upper[SHARE]
         squares = minimize(problem, n, x, lower, upper, solver, 1e-5)
@@ -135,13 +138,13 @@ def run_thetas(
 ) -> tuple[Floats, Floats]:
     """The forecasts' means and deviations, (2, series, horizon), and each slot's fit and innovation, (2, slots)."""
     ahead, within = np.empty((2, len(offsets) - 1, horizon)), np.empty((2, len(values)))
-    points = lane_rows(3)
+    points = lane_rows(PARAMETERS)
     for i in range(len(offsets) - 1):
         y, row = values[offsets[i] : offsets[i + 1]], rows[row_offsets[i] : row_offsets[i + 1]]
         n, adjusted, fitted = len(y), np.full(len(y) + horizon, np.nan), np.empty(len(y) + horizon)
         for t in range(n):
             adjusted[t] = _adjusted(row, y[t], t)
-        for j in range(3):
+        for j in range(PARAMETERS):
             store(points, j, row[j])
         evaluate(Theta(adjusted, row[SLOPE], fitted), points, lane_rows(n + horizon))
         last = without_trailing_gaps(y)
@@ -150,10 +153,8 @@ def run_thetas(
             fit = fitted[t] * index if row[RELATIVE] else fitted[t] + index
             if t < n:
                 undefined = np.nan if method == DYNAMIC and t < START_UP else 0.0
-                within[0, offsets[i] + t], within[1, offsets[i] + t] = (
-                    fit + undefined,
-                    adjusted[t] - fitted[t] + undefined,
-                )
+                within[0, offsets[i] + t] = fit + undefined
+                within[1, offsets[i] + t] = adjusted[t] - fitted[t] + undefined
             else:
                 deviation = row[SIGMA] * np.sqrt(1 + (t - last) * row[ALPHA] ** 2)
                 ahead[0, i, t - n], ahead[1, i, t - n] = fit, deviation * (index if row[RELATIVE] and method else 1.0)

@@ -8,13 +8,25 @@ import numpy as np
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import whole_number
+from lagwise.kernels.baselines import (
+    MOVING_WIDTH,
+    SIGMA,
+    WALK_WIDTH,
+    moving_mean_spread,
+    moving_means,
+    walk_estimates,
+    walk_forecasts,
+    walk_replay,
+)
 from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, texts, texts_by_code
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 from lagwise.stats.samples import without_gaps
 
 MAX_WINDOW = 1_000_000_000
+MEAN, COUNT, MEAN_WIDTH = range(SIGMA + 1, SIGMA + 4)  # the rest of Mean's row
 
 
 class BaselineFit(Fit):
@@ -30,21 +42,28 @@ class _Baseline(Model):
     """A row of parameters starts with sigma, the standard deviation of the one-step error."""
 
     parameter_names: ClassVar[tuple[str, ...]] = ("sigma",)
+    width: ClassVar[int]
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(self.width)
+        if self.needs_season:
+            rows.require(rows.seasons > 0, "season")
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> Fit:
         return BaselineFit(self, estimates, batch, index)
 
     def _estimates(self, rows: Floats, labels: Texts | str) -> Estimates:
-        notes, lone = texts(len(rows)), np.isnan(rows[:, 0])
+        notes, lone = texts(len(rows)), np.isnan(rows[:, SIGMA])
         notes[lone] = "One value shows nothing of how the series varies, so the limits have no width."
-        rows[lone, 0] = 0.0
+        rows[lone, SIGMA] = 0.0
         return Estimates.of(rows, labels, notes)
 
 
 @dataclass(frozen=True, repr=False)
 class _Walk(_Baseline):
-    """y[t] = y[t - lag] + drift + error. Rows: sigma, the drift, and the drift's variance over sigma squared."""
+    """y[t] = y[t - lag] + drift + error."""
 
+    width: ClassVar[int] = WALK_WIDTH
     drifts: ClassVar[bool] = False
 
     def _lags(self, batch: Batch) -> Ints:
@@ -54,14 +73,10 @@ class _Walk(_Baseline):
         return type(self).__name__
 
     def _estimate(self, batch: Batch) -> Estimates:
-        from lagwise.kernels.baselines import walk_estimates
-
         rows = walk_estimates(batch.values, batch.offsets, self._lags(batch), self.drifts)
         return self._estimates(rows, self._labels(batch))
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
-        from lagwise.kernels.baselines import walk_forecasts
-
         lags, horizon = self._lags(batch), future.horizon
         point, scale = walk_forecasts(batch.values, batch.offsets, lags, estimates.parameters.matrix(), horizon)
         if not self.needs_season:
@@ -70,8 +85,6 @@ class _Walk(_Baseline):
         return Bell(point, scale, (np.arange(horizon) % distinct[:, None] == 0).astype(np.float64)[which])
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        from lagwise.kernels.baselines import walk_replay
-
         return Replay(*walk_replay(batch.values, batch.offsets, self._lags(batch), estimates.parameters.matrix()))
 
 
@@ -116,7 +129,8 @@ class Drift(_Walk):
 class Mean(_Baseline):
     """The average of the whole history."""
 
-    parameter_names: ClassVar[tuple[str, ...]] = ("sigma", "mean")  # and then the number of values
+    parameter_names: ClassVar[tuple[str, ...]] = ("sigma", "mean")
+    width: ClassVar[int] = MEAN_WIDTH
 
     def _estimate(self, batch: Batch) -> Estimates:
         present = without_gaps(batch)
@@ -137,7 +151,7 @@ class Mean(_Baseline):
         return Bell(np.outer(mean, steps), np.outer(scale, steps), independent, np.maximum(counts - 1, 1))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        fitted = np.repeat(estimates.parameters.column(1), batch.lengths)
+        fitted = np.repeat(estimates.parameters.column(MEAN), batch.lengths)
         return Replay(fitted, batch.values - fitted)
 
 
@@ -148,6 +162,7 @@ class MovingAverage(_Baseline):
     window: int = 3
 
     parameter_names: ClassVar[tuple[str, ...]] = ("sigma", "level_sigma")
+    width: ClassVar[int] = MOVING_WIDTH
 
     def _check(self) -> None:
         whole_number("window", self.window, 1, MAX_WINDOW)
@@ -156,13 +171,9 @@ class MovingAverage(_Baseline):
         return too_short(self, batch, self.window, "use a shorter window")
 
     def _means(self, present: Batch) -> Floats:
-        from lagwise.kernels.baselines import moving_means
-
         return moving_means(present.values, present.offsets, self.window)
 
     def _estimate(self, batch: Batch) -> Estimates:
-        from lagwise.kernels.baselines import moving_mean_spread
-
         present = without_gaps(batch)
         rows = moving_mean_spread(present.values, present.offsets, self._means(present), self.window)
         return self._estimates(rows, f"MovingAverage({self.window})")

@@ -20,6 +20,7 @@ from lagwise.errors import MAX_SEASON, InputError, whole_number
 from lagwise.models.distributions import Distribution, Patchwork
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows, check_batch, check_fits
 
 Refusals = dict[int, str]  # series -> the cause and the cure
 
@@ -96,6 +97,13 @@ class Model(ABC):
     def _check(self) -> None:  # noqa: B027
         """Raise InputError for impossible settings."""
 
+    def _check_rows(self, rows: Rows) -> None:  # noqa: B027
+        """Raise InputError for loaded rows that do not fit the layout. A model whose kernels index by them needs it."""
+
+    def _regressors_of(self, part: str, rows: Rows) -> Ints | int:
+        """How many regressors that part was given."""
+        return rows.regressors
+
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> Fit:
         """The fit of one series. A family returns its own subclass of Fit."""
         return Fit(self, estimates, batch, index)
@@ -107,6 +115,11 @@ class Model(ABC):
         if estimates.failed[0]:
             raise InputError(estimates.notes[0])
         return self.view(estimates, batch)
+
+    def check_estimates(self, estimates: Estimates, batch: Batch) -> None:
+        """Raise InputError unless these, which come from outside, are safe for the kernels of this model's parts."""
+        check_batch(batch)
+        check_fits(self, estimates, batch, len(batch.regressor_names), np.arange(len(batch)))
 
     def check_regressors(self, batch: Batch) -> None:
         if batch.regressor_names and not self.takes_regressors:
@@ -132,22 +145,26 @@ class Model(ABC):
 
     def predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         """Forecast every series from its last slot; failed ones get NaN."""
-        if not estimates.failed.any():
-            return self._predict(estimates, self.prepared(batch, estimates), future)
-        kept = np.flatnonzero(~estimates.failed)
-        patches = [(kept, self.predict(estimates.take(kept), batch.take(kept), future.take(kept)))] if len(kept) else []
+        kept, prepared = self._runnable(estimates, batch)
+        if len(kept) == len(batch):
+            return self._predict(estimates, prepared, future)
+        patches = [(kept, self._predict(estimates.take(kept), prepared, future.take(kept)))] if len(kept) else []
         return Patchwork(len(batch), future.horizon, patches)
 
     def replay(self, estimates: Estimates, batch: Batch) -> Replay:
         """Predict each slot from those before it, at the estimated parameters."""
         result = Replay(np.full(len(batch.values), np.nan), np.full(len(batch.values), np.nan))
-        kept = np.flatnonzero(~estimates.failed)
+        kept, prepared = self._runnable(estimates, batch)
         if len(kept):
-            estimates = estimates.take(kept)
-            prepared = self.prepared(batch.take(kept), estimates)
             rows = positions(batch.offsets[kept + 1] - prepared.lengths, prepared.lengths)
-            result.fitted[rows], result.innovations[rows] = self._replay(estimates, prepared)
+            result.fitted[rows], result.innovations[rows] = self._replay(estimates.take(kept), prepared)
         return result
+
+    def _runnable(self, estimates: Estimates, batch: Batch) -> tuple[Ints, Batch]:
+        """The places of the series that have a fit and a value, and those series, prepared."""
+        prepared = self.prepared(batch, estimates)
+        kept = np.flatnonzero(~estimates.failed & (prepared.lengths > 0))
+        return kept, prepared.take(kept)
 
     def reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """Fit every series again with its previous choice of model, or afresh where it has none that still works."""

@@ -7,6 +7,7 @@ from lagwise.data.batch import Batch
 from lagwise.errors import MAX_SEASON, InputError, number_between
 from lagwise.models.contract import Model
 from lagwise.models.estimates import texts_by_code
+from lagwise.models.layout import Rows
 
 MAX_CYCLES = 4
 
@@ -16,6 +17,12 @@ def check_cycles(cycles: tuple[float, ...]) -> None:
         raise InputError(f"season takes up to {MAX_CYCLES} lengths, such as (24, 168), but it has {len(cycles)}.")
     for cycle in cycles:
         number_between("season", cycle, 1, MAX_SEASON)
+
+
+def check_stored_cycles(rows: Rows) -> None:
+    """For rows that start with MAX_CYCLES seasons."""
+    for place in range(MAX_CYCLES):
+        rows.number(place, "season", 1, np.maximum(rows.seasons, MAX_SEASON))
 
 
 def cycles_of(model: Model, batch: Batch) -> Floats:

@@ -13,7 +13,11 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import MAX_HORIZON, InputError, number_between, one_of, whole_number
 from lagwise.kernels.garch import (
+    ALPHAS,
+    BETAS,
+    BLOCKS,
     CENTRE,
+    GAMMAS,
     HEAD,
     LOGLIK,
     MEAN,
@@ -21,6 +25,7 @@ from lagwise.kernels.garch import (
     OMEGA,
     SCALE,
     TAIL,
+    Form,
     estimate_garch,
     filter_garch,
     matched_freedom,
@@ -32,6 +37,7 @@ from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution, shocks
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit, Likelihood
+from lagwise.models.layout import Rows
 
 MAX_LAGS = 20
 _ONE_DEVIATION = 0.8413447460685429
@@ -79,11 +85,20 @@ class GARCH(Composite):
         """How many parameters it estimates, apart from those of a model for the mean."""
         return 1 + self.p * (1 + self.asymmetric) + self.q + (self.errors == "t") + (self.mean == "constant")
 
+    @property
+    def _width(self) -> int:
+        return HEAD + BLOCKS * max(self.p, self.q)
+
     def _refuse(self, batch: Batch) -> Refusals:
         return self._too_short(batch) | (self.parts["mean"].screen(batch)[2] if self.parts else {})
 
     def _too_short(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 3 * self.size, "use a model with a constant variance, such as Mean()")
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(self._width)
+        rows.number(TAIL, "weight of the tails", 0, 1 / 2.04)
+        rows.whole(OBSERVED, "number of values", 1)
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         parts = tuple(fitter.fit(name, batch) for name in self.parts)
@@ -94,7 +109,7 @@ class GARCH(Composite):
         for series, refusal in self._too_short(errors).items():
             notes[series] = f"The mean uses up the first values. {refusal}"
         failed = notes != ""
-        rows = np.zeros((len(batch), HEAD + 3 * max(self.p, self.q)))
+        rows = np.zeros((len(batch), self._width))
         rows[~failed] = self._maximise(errors.take(np.flatnonzero(~failed)) if failed.any() else errors)
         notes[persistence(rows) > 1 - 1e-6] = _INTEGRATED
         label = f"GARCH({self.p},{self.q})" if self.q else f"ARCH({self.p})"
@@ -105,11 +120,16 @@ class GARCH(Composite):
         return Estimates.of(rows, parts[0].labels + f" + {label}", parts[0].notes, failed, parts).noting(notes)
 
     def _maximise(self, errors: Batch) -> Floats:
-        rows = np.zeros((len(errors), HEAD + 3 * max(self.p, self.q)))
-        form = self.p, self.q, bool(self.asymmetric), self.errors == "t", self.mean == "constant"
-        estimate_garch(
-            errors.values, errors.offsets, *form, math.nan if self.start is None else float(self.start), rows
+        rows = np.zeros((len(errors), self._width))
+        form = Form(
+            p=self.p,
+            q=self.q,
+            asymmetric=bool(self.asymmetric),
+            student=self.errors == "t",
+            mean=self.mean == "constant",
+            start=math.nan if self.start is None else float(self.start),
         )
+        estimate_garch(errors.values, errors.offsets, form, rows)
         return rows
 
     def _errors(self, parts: tuple[Estimates, ...], batch: Batch) -> Batch:
@@ -187,9 +207,8 @@ class GARCHFit(Fit):
         """Where each estimated parameter lies in the row."""
         model, r = self.model, max(self.model.p, self.model.q)
         slots = {"mu": MEAN, "omega": OMEGA} if model.mean == "constant" else {"omega": OMEGA}
-        for block, (name, count) in enumerate(
-            {"alpha": model.p, "gamma": model.p * model.asymmetric, "beta": model.q}.items()
-        ):
+        blocks = ("alpha", ALPHAS, model.p), ("gamma", GAMMAS, model.p * model.asymmetric), ("beta", BETAS, model.q)
+        for name, block, count in blocks:
             slots |= {f"{name}{lag + 1}": HEAD + block * r + lag for lag in range(count)}
         return slots | ({"nu": TAIL} if model.errors == "t" else {})
 
@@ -287,7 +306,7 @@ class GARCHFit(Fit):
 
 
 def persistence(rows: Floats) -> Floats:
-    return rows[:, HEAD:] @ np.repeat([1.0, 0.5, 1.0], (rows.shape[1] - HEAD) // 3)
+    return rows[:, HEAD:] @ np.repeat([1.0, 0.5, 1.0], (rows.shape[1] - HEAD) // BLOCKS)
 
 
 def _unit_t(freedom: Floats, probabilities: Floats) -> Floats:

@@ -14,8 +14,11 @@ from lagwise.kernels.series.harmonics import choose_harmonics
 from lagwise.models.arima.spec import AutoARIMA
 from lagwise.models.compose.composite import Fitter, Input, Wrapper, WrapperFit, wrapped
 from lagwise.models.contract import Model
-from lagwise.models.cycles import MAX_CYCLES, check_cycles, cycles_of, cycles_text
+from lagwise.models.cycles import MAX_CYCLES, check_cycles, check_stored_cycles, cycles_of, cycles_text
 from lagwise.models.estimates import Estimates
+from lagwise.models.layout import Rows
+
+HARMONICS = MAX_CYCLES  # where the number of waves of each cycle starts, after the cycles
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,12 +54,25 @@ class HarmonicARIMA(Wrapper):
             return np.tile(fitter.trained.parameters[int(fitter.trained.failed.argmin())], (len(batch), 1))
         cycles = cycles_of(self, batch)
         rows = np.column_stack([cycles, choose_harmonics(batch.values, batch.offsets, cycles, self.max_harmonics)])
-        return np.tile(rows[rows[:, MAX_CYCLES:].sum(axis=1).argmax()], (len(batch), 1)) if self.joint else rows
+        return np.tile(rows[rows[:, HARMONICS:].sum(axis=1).argmax()], (len(batch), 1)) if self.joint else rows
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(HARMONICS + MAX_CYCLES)
+        check_stored_cycles(rows)
+        for cycle in range(MAX_CYCLES):
+            rows.whole(HARMONICS + cycle, "number of waves", 0, self.max_harmonics)
+
+    def _regressors_of(self, part: str, rows: Rows) -> Ints:
+        matrix = rows.estimates.parameters.take(rows.series).matrix()
+        counts = np.full(len(matrix), rows.regressors)
+        for alike in equal_rows(matrix):
+            counts[alike] += len(_waves(np.empty(0, np.int64), matrix[alike[0]])[1])
+        return counts
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         rows = self._rows(batch, fitter)
         inner = fitter.fit_groups("model", _groups(rows, batch))
-        used = np.where(rows[:, MAX_CYCLES:] > 0, rows[:, :MAX_CYCLES], 1)
+        used = np.where(rows[:, HARMONICS:] > 0, rows[:, :HARMONICS], 1)
         return wrapped(inner, rows, " + waves" + cycles_text(used))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "HarmonicFit":
@@ -64,7 +80,7 @@ class HarmonicARIMA(Wrapper):
 
 
 def _harmonics(row: Floats) -> dict[float, int]:
-    return {cycle: int(count) for cycle, count in zip(row.tolist(), row[MAX_CYCLES:]) if count}
+    return {cycle: int(count) for cycle, count in zip(row.tolist(), row[HARMONICS:]) if count}
 
 
 def _waves(steps: Ints, row: Floats) -> tuple[Floats, tuple[str, ...]]:

@@ -13,8 +13,10 @@ from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Distribution, series_shocks
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 
 LONGEST_BUCKET = 24
+BUCKETS, IMAPA_WIDTH = range(2)  # IMAPA's parameter row; the other models estimate nothing
 
 
 @dataclass
@@ -69,6 +71,9 @@ class Croston(Model):
         reason = "{!r} forecasts demand, but the series goes down to {:g}. Net off the returns, or use Auto()."
         return {i: reason.format(self, least[i]) for i in np.flatnonzero(least < 0).tolist()}
 
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(0)
+
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(np.empty((len(batch), 0)), type(self).__name__)
 
@@ -120,14 +125,17 @@ class IMAPA(Croston):
     def _smooth(self, batch: Batch) -> tuple[Floats, Floats]:
         return run_intermittent(batch.values, batch.offsets, float(self.alpha), float(self.alpha) / 2, False)
 
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(IMAPA_WIDTH)
+        rows.whole(BUCKETS, "number of buckets", 1, LONGEST_BUCKET)
+
     def _estimate(self, batch: Batch) -> Estimates:
         intervals = batch.observed / np.maximum(batch.count(batch.values > 0), 1)
         return Estimates.of(np.minimum(np.rint(intervals), LONGEST_BUCKET)[:, None], "IMAPA")
 
     def _rates(self, estimates: Estimates, batch: Batch) -> Floats:
-        return run_aggregated(
-            batch.values, batch.offsets, float(self.alpha), estimates.parameters.values.astype(np.int64)
-        )
+        buckets = estimates.parameters.column(BUCKETS).astype(np.int64)
+        return run_aggregated(batch.values, batch.offsets, float(self.alpha), buckets)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Demand:
         point = np.repeat(self._rates(estimates, batch)[batch.offsets[1:] - 1, None], future.horizon, axis=1)

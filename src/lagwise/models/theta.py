@@ -15,6 +15,7 @@ from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 
 METHODS = {"standard": "Theta", "optimized": "Optimized Theta", "dynamic": "Dynamic optimized Theta"}
 SEASON_SHRINKAGE = 1.5
@@ -39,11 +40,13 @@ class Theta(Model):
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 6 if self.method == "dynamic" else 3 + (self.method == "optimized"))
 
+    def _check_rows(self, rows: Rows) -> None:
+        rows.where(rows.lengths != HEADER + rows.seasons).require_length(HEADER)
+
     def _estimate(self, batch: Batch) -> Estimates:
-        settings = list(METHODS).index(self.method), SEASON_SHRINKAGE * bool(self.shrink_season)
-        return Estimates.of(
-            Ragged(*fit_thetas(batch.values, batch.offsets, batch.seasons, *settings)), METHODS[self.method]
-        )
+        shrinkage = SEASON_SHRINKAGE if self.shrink_season else 0.0
+        rows = fit_thetas(batch.values, batch.offsets, batch.seasons, list(METHODS).index(self.method), shrinkage)
+        return Estimates.of(Ragged(*rows), METHODS[self.method])
 
     def _run(self, estimates: Estimates, batch: Batch, horizon: int) -> tuple[Floats, Floats]:
         rows, method = estimates.parameters, list(METHODS).index(self.method)
@@ -79,5 +82,5 @@ class ThetaFit(Fit):
 
     def explain(self) -> str:
         kind = "proportional" if self.row[RELATIVE] else "fixed"
-        season = f", with a {kind} season of {self.season} periods" * (len(self.row) > HEADER)
+        season = f", with a {kind} season of {self.season} periods" if len(self.row) > HEADER else ""
         return f"Follows the recent level and carries on {self.row[SHARE]:.0%} of the long-run trend{season}."

@@ -1,8 +1,4 @@
-"""Estimating and running regressions with ARIMA errors.
-
-A series' row is a count of models, the models, then anything else. A model is HEADER numbers, its AR, MA, seasonal AR
-and seasonal MA coefficients, then its mean, drift and regression coefficients, each NaN where it is absent.
-"""
+"""Estimating and running regressions with ARIMA errors."""
 
 from typing import NamedTuple
 
@@ -25,16 +21,27 @@ from lagwise.kernels.arima.filter import (
     start_up,
     state_size,
 )
+from lagwise.kernels.arima.layout import (
+    DRIFT,
+    FIRST_REGRESSOR,
+    HEADER,
+    MEAN,
+    ORDERS,
+    SIGMA,
+    WEIGHT,
+    first_term,
+    model_width,
+    order_of,
+)
 from lagwise.kernels.numerics.least_squares import Solver, evaluate, lane_rows, minimize, new_solver
 from lagwise.kernels.numerics.polynomials import from_partials
 from lagwise.kernels.numerics.regression import back_substitute, orthonormalise
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.runtime.lanes import store
 from lagwise.kernels.series.gaps import fill_gaps
 from lagwise.kernels.series.steps import count_gaps, difference, largest, quantised, without_trailing_gaps
 
-WEIGHT, SIGMA, HEADER = 6, 7, 8  # after p, q, P, Q, d and D
-MEAN, DRIFT = 0, 1  # the first two regression terms
 EDGE = 0.9999  # of a partial autocorrelation
 MA_EDGES = (0.85, 0.96, EDGE)
 CHEAP_GAPS = 24  # with more gaps in play, starts and orders are compared on a filled copy
@@ -57,7 +64,7 @@ class Data(NamedTuple):
 
 @inner_loop
 def _term(regressors: Floats, term: int, t: int) -> float:
-    return 1.0 if term == MEAN else t + 1.0 if term == DRIFT else regressors[t, term - 2]
+    return 1.0 if term == MEAN else t + 1.0 if term == DRIFT else regressors[t, term - FIRST_REGRESSOR]
 
 
 @subroutine
@@ -65,8 +72,9 @@ def _standardise(y: Floats, regressors: Floats, order: Order, given: Floats) -> 
     n, gaps, count = len(y), count_gaps(y), 0
     terms = np.empty(len(given), np.int64)
     for i in range(len(given)):
-        if given[(i + 2) % len(given)] != given[(i + 2) % len(given)]:
-            terms[count] = (i + 2) % len(given)
+        term = (FIRST_REGRESSOR + i) % len(given)
+        if given[term] != given[term]:
+            terms[count] = term
             count += 1
     rows, units, values, left = np.zeros((count + 1, 2 * n if gaps else n)), np.empty(count + 1), np.empty(n), n
     for j in range(count + 1):
@@ -86,7 +94,14 @@ def _standardise(y: Floats, regressors: Floats, order: Order, given: Floats) -> 
 
     kept = n if gaps else 0
     data = Data(
-        np.empty(left), np.empty((left, count)), np.empty(kept), np.empty((kept, count)), terms, triangle, units, gaps
+        differences=np.empty(left),
+        differenced_design=np.empty((left, count)),
+        levels=np.empty(kept),
+        design=np.empty((kept, count)),
+        terms=terms,
+        triangle=triangle,
+        units=units,
+        gaps=gaps,
     )
     for t in range(left):
         data.differences[t] = quantised(rows[count, t])
@@ -111,8 +126,8 @@ def prepare(y: Floats, regressors: Floats, order: Order, given: Floats) -> Data:
         for j in range(count - 1, -1, -1):
             if data.triangle[j, j] == 0:
                 redundant = data.terms[j]
-                for i in range(j if redundant < 2 else 0):
-                    if data.terms[i] >= 2 and _takes_part(data.triangle, i, j):
+                for i in range(j if redundant < FIRST_REGRESSOR else 0):
+                    if data.terms[i] >= FIRST_REGRESSOR and _takes_part(data.triangle, i, j):
                         redundant = data.terms[i]
         if redundant < 0:
             return data
@@ -139,7 +154,7 @@ def problem_of(data: Data, order: Order, modes: tuple, css: bool, exact: bool, m
     """The likelihood to optimise. Unless `exact`, gaps are filled in."""
     if exact and data.gaps:
         return Arima(data.levels, data.design, order, modes, css, memory)
-    undifferenced = Order(order.p, order.q, order.P, order.Q, 0, 0, order.season)
+    undifferenced = Order(order.p, order.q, order.P, order.Q, d=0, D=0, season=order.season)
     return Arima(data.differences, data.differenced_design, undifferenced, modes, css, memory)
 
 
@@ -164,11 +179,6 @@ def optimise(problem: Arima, x: Floats, lower: Floats, upper: Floats, solver: So
 
 
 @inner_loop
-def model_width(order: Order, regressors: int) -> int:
-    return HEADER + order.p + order.q + order.P + order.Q + 2 + regressors
-
-
-@inner_loop
 def write_model(
     model: Floats, problem: Arima, data: Data, order: Order, x: Floats, estimated: int, solver: Solver
 ) -> None:
@@ -185,7 +195,7 @@ def write_model(
     model[WEIGHT], model[SIGMA] = 1.0, data.units[count] * spread * np.sqrt(squares / max(used - estimated, 1.0))
 
     first, factor = 0, vectors[SCRATCH]
-    for i in range(6):
+    for i in range(ORDERS):
         model[i] = order[i]
     for i in range(4):
         for j in range(order[i]):
@@ -198,7 +208,7 @@ def write_model(
         x[first + j] = data.triangle[j, count] + spread * x[first + j]
     back_substitute(data.triangle, x[first:])
     for j in range(count):
-        model[HEADER + first + data.terms[j]] = x[first + j] * data.units[count] / data.units[j]
+        model[first_term(order) + data.terms[j]] = x[first + j] * data.units[count] / data.units[j]
 
 
 @inner_loop
@@ -253,7 +263,7 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
     problem = problem_of(data, order, modes, css, True, memory)
     least = optimise(problem, best, lower, upper, solver, 1e-6 if cheap else 1e-3)
     for term in range(len(given)):
-        model[HEADER + arma + term] = given[term] if given[term] else np.nan
+        model[first_term(order) + term] = given[term] if given[term] else np.nan
     write_model(model, problem, data, order, best, estimated, solver)
     if not least < np.inf:
         model[SIGMA] = np.nan
@@ -264,12 +274,12 @@ def fit_arimas(
     values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, orders: Ints, fixed: Floats, css: bool
 ) -> Floats:
     """Fit one order (p, q, P, Q, d, D) to each series. In `fixed`, NaN is to be estimated and 0 is left out."""
-    rows = np.ones((len(seasons), 1 + HEADER + len(fixed)))
+    rows = np.ones((len(seasons), FIRST_MODEL + HEADER + len(fixed)))  # so the count of models is 1
     for i in range(len(seasons)):
         start = offsets[i]
         stop = start + without_trailing_gaps(values[start : offsets[i + 1]])
-        order = Order(orders[0], orders[1], orders[2], orders[3], orders[4], orders[5], max(seasons[i], 1))
-        _fit_one(values[start:stop], regressors[start:stop], order, fixed, css, rows[i, 1:])
+        order = order_of(orders, seasons[i])
+        _fit_one(values[start:stop], regressors[start:stop], order, fixed, css, rows[i, FIRST_MODEL:])
     return rows
 
 
@@ -278,7 +288,7 @@ def _regression(coefficients: Floats, regressors: Floats, row: int, t: int) -> f
     total = 0.0
     for term in range(len(coefficients)):
         if coefficients[term] == coefficients[term]:
-            total += coefficients[term] * _term(regressors, term, t if term < 2 else row)
+            total += coefficients[term] * _term(regressors, term, t if term < FIRST_REGRESSOR else row)
     return total
 
 
@@ -301,22 +311,21 @@ def run_arimas(
     horizon = future.shape[1]
     ahead, within = np.zeros((3, len(seasons), horizon)), np.zeros((2, 0 if horizon else len(values)))
     for i in range(len(seasons)):
-        start, slots, at = offsets[i], offsets[i + 1] - offsets[i], row_offsets[i] + 1
+        start, slots = offsets[i], offsets[i + 1] - offsets[i]
+        at = row_offsets[i] + FIRST_MODEL
         n = without_trailing_gaps(values[start : start + slots]) if horizon else slots
         steps = slots - n + horizon
         errors, out, path = np.empty(n), lane_rows(n), np.empty((3, steps))
-        for _ in range(int(rows[row_offsets[i]])):
+        for _ in range(int(rows[row_offsets[i] + MODELS])):
             model = rows[at:]
-            order = Order(
-                int(model[0]), int(model[1]), int(model[2]), int(model[3]), int(model[4]), int(model[5]),
-                max(seasons[i], 1),
-            )  # fmt: skip
+            order = order_of(model, seasons[i])
             arma, width = order.p + order.q + order.P + order.Q, model_width(order, regressors.shape[1])
             at += width
-            coefficients, skip, weight = model[HEADER + arma : width], start_up(order, css), model[WEIGHT]
+            coefficients = model[first_term(order) : width]
+            skip, weight = start_up(order, css), model[WEIGHT]
             if n < skip:  # a window shorter than the differences need
                 weight = np.nan
-                order, skip = Order(0, 0, 0, 0, 0, 0, 1), 0
+                order, skip = Order(p=0, q=0, P=0, Q=0, d=0, D=0, season=1), 0
             origin = values[start] if order.d + order.D else 0.0  # keeps a huge level from swamping the noise
             for t in range(n):
                 errors[t] = values[start + t] - origin - _regression(coefficients, regressors, start + t, t)

@@ -166,7 +166,7 @@ def _initialise(problem: Arima, points: Floats) -> int:
             if y[t] == y[t]:
                 store(state, t, _regression_error(y, design, points, order.p + order.q + order.P + order.Q, t))
                 continue
-            store(state, t, load(state, t - 1))
+            store(state, t, load(state, max(t - 1, 0)))
             if not css:
                 fill(scratch, 0, skip + size, 0.0)
                 store(scratch, t, DIFFUSE)

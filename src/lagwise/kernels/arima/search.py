@@ -1,30 +1,30 @@
-"""Automatic ARIMA: differences by tests, then orders by an information criterion (Hyndman and Khandakar 2008).
-
-After its models, a row holds the seasonal strength, whether gaps were filled for the search, and a pair for each
-candidate: p, q, P, Q, constant and verdict as base-32 digits, and the criterion.
-"""
+"""Automatic ARIMA: differences by tests, then orders by an information criterion (Hyndman and Khandakar 2008)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.arima.estimation import (
-    EDGE,
-    HEADER,
-    WEIGHT,
-    Data,
-    is_cheap,
-    model_width,
-    optimise,
-    prepare,
-    problem_of,
-    write_model,
-)
+from lagwise.kernels.arima.estimation import EDGE, Data, is_cheap, optimise, prepare, problem_of, write_model
 from lagwise.kernels.arima.filter import PARTIALS, SCRATCH, TOTALS, USED, Order, new_memory
+from lagwise.kernels.arima.layout import (
+    BASE,
+    CONSTANT,
+    DIGITS,
+    DRIFT,
+    FIRST_CANDIDATE,
+    FIRST_REGRESSOR,
+    GAPS_FILLED,
+    MEAN,
+    STRENGTH,
+    VERDICT,
+    WEIGHT,
+    first_term,
+    model_width,
+)
 from lagwise.kernels.numerics.least_squares import new_solver
 from lagwise.kernels.numerics.polynomials import from_partials, to_partials
-from lagwise.kernels.numerics.selection import akaike_weights, penalty
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS, akaike_weights, penalty
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.runtime.lanes import lane, load, store
 from lagwise.kernels.series.steps import append_row, difference, every_phase_observed, quantised, without_trailing_gaps
@@ -32,7 +32,6 @@ from lagwise.kernels.series.stl import seasonal_strength
 from lagwise.kernels.series.unit_roots import differences_needed
 
 ACCEPTED, TOO_FEW_VALUES, AR_ROOT, MA_ROOT, NO_LIKELIHOOD = range(5)
-CONSTANT, VERDICT = 4, 5  # of a candidate, after p, q, P and Q
 STRONG_SEASON = 0.64
 MAX_STEPS = 94
 LONGEST_SEASONAL_LAG = 800  # the likelihood's cost grows with its square
@@ -61,8 +60,9 @@ class Search(NamedTuple):
 
 @subroutine
 def _regression_terms(regressors: int, mean: bool, drift: bool) -> Floats:
-    given = np.full(2 + regressors, np.nan)
-    given[0], given[1] = np.nan if mean else 0.0, np.nan if drift else 0.0
+    given = np.full(FIRST_REGRESSOR + regressors, np.nan)
+    given[MEAN] = np.nan if mean else 0.0
+    given[DRIFT] = np.nan if drift else 0.0
     return given
 
 
@@ -70,7 +70,7 @@ def _regression_terms(regressors: int, mean: bool, drift: bool) -> Floats:
 def _choose_differences(y: Floats, regressors: Floats, season: int, search: Search) -> tuple[int, int, float]:
     """Both tests look at what the regressors leave unexplained."""
     given = _regression_terms(regressors.shape[1], True, False)
-    errors = prepare(y, regressors, Order(0, 0, 0, 0, 0, 0, season), given).differences
+    errors = prepare(y, regressors, Order(p=0, q=0, P=0, Q=0, d=0, D=0, season=season), given).differences
     n, strength, D = len(errors), np.nan, search.D if season > 1 else 0
     if D < 0:
         if n > 2 * season and every_phase_observed(y, season):
@@ -150,9 +150,9 @@ def _one_sided(y: Floats) -> bool:
 def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Floats:
     d, D, strength = _choose_differences(y, regressors, season, search)
     given = _regression_terms(regressors.shape[1], search.mean and d + D == 0, search.drift and d + D == 1)
-    data = prepare(y, regressors, Order(0, 0, 0, 0, d, D, season), given)
+    data = prepare(y, regressors, Order(p=0, q=0, P=0, Q=0, d=d, D=D, season=season), given)
     terms, n = len(data.units) - 1, len(y) - data.gaps
-    has_constant = terms > 0 and data.terms[terms - 1] < 2
+    has_constant = terms > 0 and data.terms[terms - 1] < FIRST_REGRESSOR
     spread = data.triangle[terms, terms]
 
     most = n // 3 if spread and n > 3 else 0  # a perfect fit leaves nothing to model
@@ -165,7 +165,11 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
 
     grid = 2 * (p + 1) * (q + 1) * (P + 1) * (Q + 1)
     room, width = min(grid, MAX_STEPS) if search.stepwise else grid, p + q + P + Q + terms
-    candidates, scores, optima = np.zeros((room + 1, 6), np.int64), np.full(room, np.inf), np.zeros((room + 1, width))
+    candidates, scores, optima = (
+        np.zeros((room + 1, DIGITS), np.int64),
+        np.full(room, np.inf),
+        np.zeros((room + 1, width)),
+    )
     lower, upper, modes = np.empty(width), np.empty(width), (PARTIALS, PARTIALS, PARTIALS, PARTIALS)
     memory, solver = new_memory(limits, data.gaps, 0, 0), new_solver(len(y), width, width)
     exact, log_unit = is_cheap(data, limits), np.log(data.units[terms] * spread)
@@ -216,8 +220,10 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
         started = count if proposed <= len(STARTS) else started
 
     ranked, weights = akaike_weights(scores[:count], best, search.keep)
-    row, at = np.full(3 + search.keep * model_width(limits, regressors.shape[1]) + 2 * count, np.nan), 1
-    row[0] = len(ranked)
+    models_room = search.keep * model_width(limits, regressors.shape[1])
+    row = np.full(FIRST_MODEL + models_room + FIRST_CANDIDATE + 2 * count, np.nan)
+    at = FIRST_MODEL
+    row[MODELS] = len(ranked)
     for place in range(len(ranked)):
         new, x = candidates[ranked[place]], optima[room]
         order = Order(new[0], new[1], new[2], new[3], d, D, season)
@@ -227,16 +233,18 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
             optimise(problem, x[:k], lower, upper, solver, 1e-5 if exact else 1e-2)
         write_model(row[at:], problem, data, order, x[:k], k - dropped, solver)
         if dropped:
-            row[at + HEADER + k - terms + data.terms[terms - 1]] = np.nan
+            row[at + first_term(order) + data.terms[terms - 1]] = np.nan
         row[at + WEIGHT] = weights[place]
         at += model_width(order, regressors.shape[1])
-    row[at], row[at + 1] = strength, not exact
+    row[at + STRENGTH], row[at + GAPS_FILLED] = strength, not exact
+    at += FIRST_CANDIDATE
     for i in range(count):
         code = 0
-        for j in range(6):
-            code = 32 * code + candidates[i, j]
-        row[at + 2 + 2 * i], row[at + 3 + 2 * i] = code, scores[i]
-    return row[: at + 2 + 2 * count]
+        for j in range(DIGITS):
+            code = BASE * code + candidates[i, j]
+        row[at], row[at + 1] = code, scores[i]
+        at += 2
+    return row[:at]
 
 
 @kernel

@@ -14,6 +14,9 @@ from lagwise.kernels.fuzzy.sets import FEWEST_PAIRS, TIE, centre_of_gravity, loc
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
 NEARNESS, AVERAGE_DISTANCE, MISE, CROSS_VALIDATED, GIVEN = range(5)
+FACTOR, GRIDS = range(2)
+LOW, STEP, H, GRID_FIELDS = range(4)  # from GRIDS on, each a block with a number for every variable
+HIGH = STEP  # its place in `Diffusion.given`
 FACTORS = (2.0, 1.4, 1.0, 0.7, 0.5, 0.35, 0.25)
 _NEARNESS = (1.6987, 1.4456, 1.4456, 1.4230, 1.4230, 1.4208)  # for 5 or fewer pairs, up to 10 or more
 _AVERAGE_DISTANCE = (0.8146, 0.5690, 0.4560, 0.3860, 0.3362, 0.2986)
@@ -30,6 +33,17 @@ class Diffusion(NamedTuple):
     given: Floats  # (series, 3): the lowest node, the highest, and h; NaN where left to the data
 
 
+@inner_loop
+def grid_place(field: int, variable: int, variables: int) -> int:
+    return GRIDS + field * variables + variable
+
+
+@inner_loop
+def first_cell(variables: int) -> int:
+    """Where log Q starts."""
+    return GRIDS + GRID_FIELDS * variables
+
+
 @subroutine
 def learn_diffusion(diffusion: Diffusion, candidate: int, z: Floats, row: Floats) -> int:
     variables = diffusion.lags.size
@@ -39,7 +53,7 @@ def learn_diffusion(diffusion: Diffusion, candidate: int, z: Floats, row: Floats
     if count >= FEWEST_PAIRS:
         terms = np.empty(diffusion.cells + diffusion.nodes)
         cross_validate = diffusion.rule == CROSS_VALIDATED and count >= 4
-        row[0] = _best_factor(diffusion, pairs[:count], row, terms) if cross_validate else 1.0
+        row[FACTOR] = _best_factor(diffusion, pairs[:count], row, terms) if cross_validate else 1.0
         _relate(diffusion, pairs[:count], row, terms)
     return count
 
@@ -60,7 +74,7 @@ def _best_factor(diffusion: Diffusion, pairs: Floats, row: Floats, terms: Floats
     last, target = pairs.shape[0] - 1, pairs.shape[1] - 1
     grades, best, least = np.empty(diffusion.nodes), 1.0, math.inf
     for factor in FACTORS:
-        row[0], error = factor, 0.0
+        row[FACTOR], error = factor, 0.0
         for i in range(last + 1):
             _swap(pairs, i, last)
             _relate(diffusion, pairs[:last], row, terms)
@@ -103,12 +117,14 @@ def _set_grids(diffusion: Diffusion, pairs: Floats, row: Floats) -> None:
         low, extent = span(pairs, g)
         series, h = diffusion.columns[g], 0.0
         if extent > 0.0:
-            h = diffusion.given[series, 2]
+            h = diffusion.given[series, H]
             if diffusion.rule != GIVEN:
-                h = row[0] * _coefficient(diffusion.rule, pairs, g, low, extent)
-            if not math.isnan(diffusion.given[series, 0]):
-                low, extent = diffusion.given[series, 0], diffusion.given[series, 1] - diffusion.given[series, 0]
-        row[1 + g], row[1 + variables + g], row[1 + 2 * variables + g] = low, extent / (diffusion.nodes - 1), h
+                h = row[FACTOR] * _coefficient(diffusion.rule, pairs, g, low, extent)
+            if not math.isnan(diffusion.given[series, LOW]):
+                low, extent = diffusion.given[series, LOW], diffusion.given[series, HIGH] - diffusion.given[series, LOW]
+        row[grid_place(LOW, g, variables)] = low
+        row[grid_place(STEP, g, variables)] = extent / (diffusion.nodes - 1)
+        row[grid_place(H, g, variables)] = h
 
 
 @inner_loop
@@ -117,7 +133,8 @@ def _spread(diffusion: Diffusion, row: Floats, pairs: Floats, i: int, terms: Flo
     variables, m, cells = pairs.shape[1], diffusion.nodes, diffusion.cells
     terms[0], filled = 0.0, 1
     for g in range(variables):
-        offset, step, h = pairs[i, g] - row[1 + g], row[1 + variables + g], row[1 + 2 * variables + g]
+        offset = pairs[i, g] - row[grid_place(LOW, g, variables)]
+        step, h = row[grid_place(STEP, g, variables)], row[grid_place(H, g, variables)]
         for j in range(m):
             terms[cells + j] = -0.5 * min(abs(offset - j * step) / h, 1e100) ** 2 if step > 0.0 else 0.0
         for cell in range(filled - 1, -1, -1):
@@ -132,7 +149,7 @@ def _relate(diffusion: Diffusion, pairs: Floats, row: Floats, terms: Floats) -> 
     """Fill in the grids, log Q and log R. Until the end, Q's place holds each cell's largest term and R's the sum."""
     _set_grids(diffusion, pairs, row)
     m, cells = diffusion.nodes, diffusion.cells
-    q = 1 + 3 * pairs.shape[1]
+    q = first_cell(pairs.shape[1])
     r = q + cells
     for cell in range(cells):
         row[q + cell], row[r + cell] = -math.inf, 0.0
@@ -160,13 +177,14 @@ def _relate(diffusion: Diffusion, pairs: Floats, row: Floats, terms: Floats) -> 
 def _conclude(diffusion: Diffusion, row: Floats, inputs: Floats, grades: Floats) -> float:
     """B[k] = max_J P[J] R[J, k] over the corners J of the box round the inputs; then its centre of gravity."""
     variables, m = diffusion.lags.size, diffusion.nodes
-    relation = 1 + 3 * variables + diffusion.cells
+    relation = first_cell(variables) + diffusion.cells
     for k in range(m):
         grades[k] = -math.inf
     for corner in range(1 << (variables - 1)):
         cell, weight = 0, 1.0
         for g in range(variables - 1):
-            node, share = locate(inputs[g], row[1 + g], row[1 + variables + g], m)
+            low, step = row[grid_place(LOW, g, variables)], row[grid_place(STEP, g, variables)]
+            node, share = locate(inputs[g], low, step, m)
             upper = corner >> g & 1
             cell, weight = cell * m + node + upper, weight * (share if upper else 1.0 - share)
         if weight > 0.0:
@@ -178,7 +196,8 @@ def _conclude(diffusion: Diffusion, row: Floats, inputs: Floats, grades: Floats)
         peak = max(peak, grades[k])
     for k in range(m):
         grades[k] = math.exp(grades[k] - peak)
-    return centre_of_gravity(grades, row[variables], row[2 * variables])
+    target = variables - 1
+    return centre_of_gravity(grades, row[grid_place(LOW, target, variables)], row[grid_place(STEP, target, variables)])
 
 
 @inner_loop

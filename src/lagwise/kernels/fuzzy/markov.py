@@ -7,6 +7,8 @@ from lagwise.arrays import Floats
 from lagwise.kernels.fuzzy.sets import centre_of_gravity, complete, locate, span
 from lagwise.kernels.runtime.compiler import inner_loop
 
+LOWS, STEPS, RELATION = range(3)  # where each block starts, in units of the number of series
+
 
 class Markov(NamedTuple):
     nodes: int
@@ -18,21 +20,21 @@ def learn_markov(markov: Markov, candidate: int, z: Floats, row: Floats) -> int:
     width, m = z.shape[1], markov.nodes
     for column in range(width):
         low, extent = span(z, column)
-        row[column], row[width + column] = low, extent / (m - 1)
+        row[LOWS * width + column], row[STEPS * width + column] = low, extent / (m - 1)
     for cell in range((width * m) ** 2):
-        row[2 * width + cell] = 0.0
+        row[RELATION * width + cell] = 0.0
     pairs = 0
     for t in range(1, z.shape[0]):
         if not (complete(z, t - 1) and complete(z, t)):
             continue
         pairs += 1
         for source in range(width):
-            a, above_a = locate(z[t - 1, source], row[source], row[width + source], m)
+            a, above_a = locate(z[t - 1, source], row[LOWS * width + source], row[STEPS * width + source], m)
             for target in range(width):
-                b, above_b = locate(z[t, target], row[target], row[width + target], m)
+                b, above_b = locate(z[t, target], row[LOWS * width + target], row[STEPS * width + target], m)
                 for i in range(2):
                     for j in range(2):
-                        cell = 2 * width + (source * m + a + i) * width * m + target * m + b + j
+                        cell = RELATION * width + (source * m + a + i) * width * m + target * m + b + j
                         both = min(above_a if i else 1.0 - above_a, above_b if j else 1.0 - above_b)
                         row[cell] = max(row[cell], both)
     return pairs
@@ -47,10 +49,11 @@ def infer_markov(markov: Markov, row: Floats, z: Floats, t: int, grades: Floats,
     for b in range(m):
         grades[b] = 0.0
     for source in range(width):
-        a, above = locate(z[t - 1, source], row[source], row[width + source], m)
+        a, above = locate(z[t - 1, source], row[LOWS * width + source], row[STEPS * width + source], m)
         for i in range(2):
-            cells = 2 * width + (source * m + a + i) * width * m + (width - 1) * m
+            cells = RELATION * width + (source * m + a + i) * width * m + (width - 1) * m
             for b in range(m):
                 grades[b] = max(grades[b], min(above if i else 1.0 - above, row[cells + b]))
-    value = centre_of_gravity(grades, row[width - 1], row[2 * width - 1])
-    return z[t - 1, width - 1] if math.isnan(value) else value
+    target = width - 1
+    value = centre_of_gravity(grades, row[LOWS * width + target], row[STEPS * width + target])
+    return z[t - 1, target] if math.isnan(value) else value

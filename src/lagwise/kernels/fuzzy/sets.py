@@ -34,7 +34,8 @@ def locate(value: float, low: float, step: float, nodes: int) -> tuple[int, floa
     """Clip a value to a grid and share it between two nodes: the lower one, and the share of the one above."""
     if step == 0.0:
         return 0, 0.0
-    position = min(max((value - low) / step, 0.0), nodes - 1.0)
+    position = (value - low) / step
+    position = min(position, nodes - 1.0) if position > 0.0 else 0.0  # NaN too, since this becomes an index
     node = min(int(position), nodes - 2)
     share = position - node
     return node, (0.0 if share < TIE else 1.0 if share > 1.0 - TIE else share)

@@ -15,6 +15,8 @@ from lagwise.kernels.runtime.lanes import WIDTH, Lanes, lane, load, splat, store
 from lagwise.kernels.series.steps import quantised
 
 LAGS, SEASONAL_LAGS, SEASON, DIFFERENCED, COLUMNS, INPUTS, SIZE, GROUPS, DECAY, DEVIATION, HEADER = range(11)
+CENTRE, SCALE = HEADER, HEADER + 1  # of the series; those of each further column lie PER_COLUMN on
+PER_COLUMN = 2
 MAX_EXAMPLES = 20_000
 DECAYS = (8.0, 2.5, 0.6, 0.12, 0.02, 0.002)
 _COARSER = 2.0**-12  # differences carry more rounding than the usual grid hides
@@ -32,7 +34,7 @@ def _lags(row: Floats) -> Ints:
 @subroutine
 def _weights(row: Floats) -> Floats:
     """(groups, weights, WIDTH)"""
-    return row[HEADER + 2 * int(row[COLUMNS]) :].reshape(int(row[GROUPS]), -1, WIDTH)
+    return row[HEADER + PER_COLUMN * int(row[COLUMNS]) :].reshape(int(row[GROUPS]), -1, WIDTH)
 
 
 @subroutine
@@ -70,7 +72,7 @@ def _standardise(table: Floats, row: Floats) -> None:
     season = int(row[SEASON])
     carries = season > 1 or not row[DIFFERENCED]
     for j in range(len(table)):
-        centre, scale = row[HEADER + 2 * j], row[HEADER + 2 * j + 1]
+        centre, scale = row[CENTRE + PER_COLUMN * j], row[SCALE + PER_COLUMN * j]
         for t in range(table.shape[1]):
             if np.isnan(table[j, t]):
                 table[j, t] = table[j, t - season] if j == 0 and carries and t >= season else 0.0
@@ -99,7 +101,7 @@ def _examples(y: Floats, x: Floats, row: Floats) -> tuple[Examples, int]:
     """The latest periods with a known target, and how many they are. Fills in the row's centres and scales."""
     table, lags = _table(y, x, x[:0], row), _lags(row)
     for j in range(len(table)):
-        row[HEADER + 2 * j], row[HEADER + 2 * j + 1] = _centre_and_scale(table[j])
+        row[CENTRE + PER_COLUMN * j], row[SCALE + PER_COLUMN * j] = _centre_and_scale(table[j])
     periods, count = np.empty(len(y), np.int64), 0
     for t in range(len(y) - 1, lags[-1] + int(row[DIFFERENCED]) - 1, -1):
         if count < MAX_EXAMPLES and not np.isnan(table[0, t]):
@@ -164,7 +166,7 @@ def fit_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_off
                     scaled(weights[0], splat(1.0), candidate)
         for group in range(trained, len(weights)):
             error += _train_group(examples, count, starts, group, row, row[DECAY], weights[group])
-        row[DEVIATION] = np.sqrt(error / len(weights)) * row[HEADER + 1]
+        row[DEVIATION] = np.sqrt(error / len(weights)) * row[SCALE]
 
 
 @kernel
@@ -182,7 +184,7 @@ def replay_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_
             total = splat(0.0)
             for group in range(len(weights)):
                 total += output(weights[group], int(row[SIZE]), inputs)
-            level = row[DIFFERENCED] * level + row[HEADER] + row[HEADER + 1] * _total(total) / (WIDTH * len(weights))
+            level = row[DIFFERENCED] * level + row[CENTRE] + row[SCALE] * _total(total) / (WIDTH * len(weights))
             fitted[offsets[s] + t] = level if t >= lags[-1] + row[DIFFERENCED] else np.nan
             if not np.isnan(y[t]):
                 level = y[t]
@@ -204,7 +206,7 @@ def simulate_networks(
         row, y = rows[row_offsets[s] : row_offsets[s + 1]], values[offsets[s] : offsets[s + 1]]
         table, lags, weights = _table(y, x[offsets[s] : offsets[s + 1]], ahead[s], row), _lags(row), _weights(row)
         _standardise(table, row)
-        origin, centre, scale = len(y), row[HEADER], row[HEADER + 1]
+        origin, centre, scale = len(y), row[CENTRE], row[SCALE]
         while origin > 1 and np.isnan(y[origin - 1]):
             origin -= 1
         if origin < len(y) and seed >= 0:

@@ -5,6 +5,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
+MODELS, FIRST_MODEL = range(2)  # a row that averages models starts with their number
 CRITERIA = ("aicc", "aic", "bic")
 LEAST_WEIGHT = 0.03  # relative to the best model's
 

@@ -8,7 +8,7 @@ from lagwise.arrays import Floats, Ints
 from lagwise.kernels.numerics.least_squares import Solver, evaluate, lane_rows, minimize, new_solver
 from lagwise.kernels.numerics.polynomials import to_partials
 from lagwise.kernels.numerics.regression import back_substitute
-from lagwise.kernels.numerics.selection import akaike_weights, penalty
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS, akaike_weights, penalty
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.runtime.lanes import lane, store
 from lagwise.kernels.series.seasonal_index import seasonal_index
@@ -30,7 +30,18 @@ from lagwise.kernels.smoothing.ets_filter import (
     Ets,
     Form,
 )
-from lagwise.kernels.smoothing.ets_run import ESTIMATED, HEADER, OFFSET, SIGMA, SKIP, WEIGHT, model_width
+from lagwise.kernels.smoothing.ets_layout import (
+    ESTIMATED,
+    FORM,
+    HEADER,
+    OFFSET,
+    SEASONAL,
+    SIGMA,
+    SKIP,
+    WEIGHT,
+    form_of,
+    model_width,
+)
 from lagwise.kernels.smoothing.ets_start import Data, initial_trend, prepare
 
 LOWER, UPPER = np.array([1e-4, 1e-4, 1e-4, 0.8]), np.array([0.9999, 1.0, 1.0, 0.98])
@@ -53,12 +64,12 @@ LONGEST_ESTIMATED_SEASON = 400
 class Settings(NamedTuple):
     forms: Ints  # a row for each
     fixed: Floats  # the COMMON parameters, NaN to estimate, then any given initial seasons
-    prior: Floats  # empty for plain likelihood
-    shrinkage: float  # of the initial season; 0 to estimate it
     starts: int
-    criterion: int
-    keep: int  # how many forms to average
-    automatic: bool  # pass over the forms that the series does not support
+    prior: Floats = np.empty(0)  # empty for plain likelihood
+    shrinkage: float = 0.0  # of the initial season; 0 to estimate it
+    criterion: int = 0
+    keep: int = 1  # how many forms to average
+    automatic: bool = False  # pass over the forms that the series does not support
 
 
 @inner_loop
@@ -143,7 +154,18 @@ def _fit_form(
 
     shares = (fixed[BETA] != fixed[BETA], fixed[GAMMA] != fixed[GAMMA])
     state = lane_rows(TOTALS + season)
-    problem = Ets(y, data.design, 0.0, form, shares, seasons, settings.prior, False, state, np.empty((0, 4)))
+    problem = Ets(
+        y=y,
+        design=data.design,
+        offset=0.0,
+        form=form,
+        shares=shares,
+        seasons=seasons,
+        prior=settings.prior,
+        least_absolute=False,
+        state=state,
+        record=np.empty((0, 4)),
+    )
     room = Solver(solver.points[:k], solver.residuals, solver.products, solver.factor, solver.steps, solver.free)
     least, tolerance = np.inf, 1e-2 if len(settings.prior) else 1e-4
     for attempt in range(settings.starts if k < 80 else 1):
@@ -178,7 +200,7 @@ def _fit_form(
 @subroutine
 def _write_parameters(model: Floats, x: Floats, problem: Ets, data: Data, centre: float, unit: float) -> None:
     form, regressors, parameters = problem.form, data.design.shape[1], model[HEADER:]
-    for i in range(4):
+    for i in range(FORM):
         model[i] = form[i]
     parameters[ALPHA], parameters[PHI], parameters[LEVEL] = x[ALPHA], x[PHI], centre + unit * x[LEVEL]
     parameters[BETA] = x[BETA] * (x[ALPHA] if problem.shares[0] else 1.0)
@@ -219,7 +241,7 @@ def _fit_one(y: Floats, regressors: Floats, season: int, settings: Settings) -> 
     models, scores = np.empty((len(forms), model_width(True, regressors.shape[1], season))), np.full(len(forms), np.inf)
     best = 0
     for i in range(len(forms)):
-        form = Form(forms[i, 0], forms[i, 1], forms[i, 2], forms[i, 3])
+        form = form_of(forms[i])
         if settings.automatic and (
             (form.seasonal and season == 1)
             or (max(form.error, form.seasonal) == MULTIPLICATIVE and not data.has_ratios)
@@ -232,15 +254,16 @@ def _fit_one(y: Floats, regressors: Floats, season: int, settings: Settings) -> 
         if scores[i] < scores[best]:
             best = i
     if not scores[best] < np.inf:
-        return np.zeros(1)
+        return np.zeros(FIRST_MODEL)
 
     ranked, weights = akaike_weights(scores, best, settings.keep)
-    row, at = np.empty(1 + len(ranked) * models.shape[1]), 1
-    row[0] = len(ranked)
+    row = np.empty(FIRST_MODEL + len(ranked) * models.shape[1])
+    at = FIRST_MODEL
+    row[MODELS] = len(ranked)
     for place in range(len(ranked)):
         model = models[ranked[place]]
         model[WEIGHT] = weights[place]
-        for j in range(model_width(model[3] > 0, regressors.shape[1], season)):
+        for j in range(model_width(model[SEASONAL] > 0, regressors.shape[1], season)):
             row[at] = model[j]
             at += 1
     return row[:at]

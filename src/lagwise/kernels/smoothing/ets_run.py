@@ -1,14 +1,11 @@
-"""Running fitted ETS models: one-step fits, forecasts with their variance, and simulation.
-
-A series' row is a count of models, then the models. A model is HEADER numbers, the COMMON parameters, the regression
-coefficients (NaN where dropped) and, if it has a season, the initial ones. All are in the series' own units.
-"""
+"""Running fitted ETS models: one-step fits, forecasts with their variance, and simulation."""
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.numerics.least_squares import evaluate, lane_rows
 from lagwise.kernels.numerics.polynomials import copy
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.runtime.lanes import WIDTH, lane, load, splat, store, where_positive
 from lagwise.kernels.series.steps import largest, without_trailing_gaps
@@ -24,28 +21,42 @@ from lagwise.kernels.smoothing.ets_filter import (
     TOTALS,
     WINTERS,
     Ets,
-    Form,
     absorb,
     advance,
 )
-
-WEIGHT, SIGMA, ESTIMATED, OFFSET, SKIP, HEADER = range(4, 10)  # after the form; SKIP values come before the start
-
-
-@inner_loop
-def model_width(seasonal: bool, regressors: int, season: int) -> int:
-    return HEADER + COMMON + regressors + (season if seasonal else 0)
+from lagwise.kernels.smoothing.ets_layout import (
+    FIRST_REGRESSOR,
+    HEADER,
+    OFFSET,
+    SEASONAL,
+    SIGMA,
+    SKIP,
+    WEIGHT,
+    form_of,
+    model_width,
+)
 
 
 @subroutine
 def _filtered(model: Floats, y: Floats, regressors: Floats, season: int, recorded: bool) -> Ets:
-    form, first = Form(int(model[0]), int(model[1]), int(model[2]), int(model[3])), COMMON + regressors.shape[1]
+    form = form_of(model)
+    first = COMMON + regressors.shape[1]
     seasons = model[HEADER + first : HEADER + first + season] if form.seasonal else np.zeros(1)
     points, record = lane_rows(first), np.empty((len(y) if recorded else 0, 4))
     for j in range(first):
         store(points, j, model[HEADER + j] if model[HEADER + j] == model[HEADER + j] else 0.0)
-    state = lane_rows(TOTALS + len(seasons))
-    problem = Ets(y, regressors, model[OFFSET], form, (False, False), seasons, np.empty(0), False, state, record)
+    problem = Ets(
+        y=y,
+        design=regressors,
+        offset=model[OFFSET],
+        form=form,
+        shares=(False, False),
+        seasons=seasons,
+        prior=np.empty(0),
+        least_absolute=False,
+        state=lane_rows(TOTALS + len(seasons)),
+        record=record,
+    )
     evaluate(problem, points, lane_rows(len(y)))
     return problem
 
@@ -54,8 +65,8 @@ def _filtered(model: Floats, y: Floats, regressors: Floats, season: int, recorde
 def _regression(model: Floats, regressors: Floats, row: int) -> float:
     total = model[OFFSET]
     for j in range(regressors.shape[1]):
-        if model[HEADER + COMMON + j] == model[HEADER + COMMON + j]:
-            total += model[HEADER + COMMON + j] * regressors[row, j]
+        if model[FIRST_REGRESSOR + j] == model[FIRST_REGRESSOR + j]:
+            total += model[FIRST_REGRESSOR + j] * regressors[row, j]
     return total
 
 
@@ -116,12 +127,14 @@ def run_ets(
     horizon = future.shape[1]
     ahead, within = np.zeros((3, len(seasons), horizon)), np.full((5, 0 if horizon else len(values)), np.nan)
     for i in range(len(seasons)):
-        y, at, mixed = values[offsets[i] : offsets[i + 1]], row_offsets[i] + 1, 0.0
+        y = values[offsets[i] : offsets[i + 1]]
+        at = row_offsets[i] + FIRST_MODEL
+        mixed = 0.0
         unit, stop = largest(y), offsets[i] + (without_trailing_gaps(y) if horizon else len(y))
-        for place in range(int(rows[row_offsets[i]])):
+        for place in range(int(rows[row_offsets[i] + MODELS])):
             model = rows[at:]
             start, weight = offsets[i] + int(model[SKIP]), model[WEIGHT]
-            at += model_width(model[3] > 0, regressors.shape[1], seasons[i])
+            at += model_width(model[SEASONAL] > 0, regressors.shape[1], seasons[i])
             problem = _filtered(model, values[start:stop], regressors[start:stop], seasons[i], not horizon)
             for t in range(start, start + len(problem.record)):
                 fit = problem.record[t - start, 0]
@@ -160,10 +173,8 @@ def simulate_ets(y: Floats, regressors: Floats, future: Floats, season: int, mod
         for j in range(len(shocks)):
             phase = (len(problem.y) + j) % period
             base, slope, fit = advance(form, splat(model[HEADER + PHI]), level, slope, load(seasons, phase))
-            known, error = (
-                _regression(model, future, j - gap) if j >= gap else 0.0,
-                model[SIGMA] * load(shocks[j], block),
-            )
+            known = _regression(model, future, j - gap) if j >= gap else 0.0
+            error = model[SIGMA] * load(shocks[j], block)
             value = fit + (error * (fit + known) if form.error == MULTIPLICATIVE else error)
             level, slope, updated = absorb(form, alpha, beta, gamma, value, level, base, slope, load(seasons, phase))
             if form.trend == MULTIPLICATIVE:  # a growth factor cannot turn negative

@@ -1,12 +1,10 @@
-"""The textbook smoothing methods: the ETS recursion from fixed starting values, fitted by a plain loss.
-
-Rows are those of `ets_run`, followed by the textbook beta and gamma.
-"""
+"""The textbook smoothing methods: the ETS recursion from fixed starting values, fitted by a plain loss."""
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.numerics.least_squares import evaluate, lane_rows, minimize, new_solver
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
 from lagwise.kernels.runtime.compiler import kernel, subroutine
 from lagwise.kernels.runtime.lanes import store
 from lagwise.kernels.series.gaps import fill_gaps
@@ -25,7 +23,18 @@ from lagwise.kernels.smoothing.ets_filter import (
     Ets,
     Form,
 )
-from lagwise.kernels.smoothing.ets_run import ESTIMATED, HEADER, SIGMA, SKIP, WEIGHT, model_width
+from lagwise.kernels.smoothing.ets_layout import (
+    ESTIMATED,
+    FORM,
+    HEADER,
+    SIGMA,
+    SKIP,
+    TEXTBOOK_BETA,
+    TEXTBOOK_EXTRAS,
+    TEXTBOOK_GAMMA,
+    WEIGHT,
+    model_width,
+)
 
 STARTS = np.array([(0.3, 0.1, 0.1, 0.95), (0.8, 0.5, 0.5, 0.85), (0.05, 0.01, 0.3, 0.97)])
 
@@ -48,6 +57,22 @@ def _starting_values(y: Floats, form: Form, season: int) -> tuple[float, float, 
 
 
 @subroutine
+def _problem(y: Floats, form: Form, shares: tuple, seasons: Floats, least_absolute: bool, state: Floats) -> Ets:
+    return Ets(
+        y=y,
+        design=np.empty((len(y), 0)),
+        offset=0.0,
+        form=form,
+        shares=shares,
+        seasons=seasons,
+        prior=np.empty(0),
+        least_absolute=least_absolute,
+        state=state,
+        record=np.empty((0, 4)),
+    )
+
+
+@subroutine
 def _fit_one(y: Floats, form: Form, season: int, fixed: Floats, least_absolute: bool) -> Floats:
     skip, scaled, unit = season if form.seasonal else 1 + form.trend, y.copy(), largest(y)
     for t in range(len(y)):
@@ -65,8 +90,8 @@ def _fit_one(y: Floats, form: Form, season: int, fixed: Floats, least_absolute: 
         estimated += lower[i] < upper[i]
 
     n, shares, state = len(y) - skip, (True, form.seasonal != WINTERS), lane_rows(TOTALS + len(seasons))
-    rest, design, none = scaled[skip:], np.empty((n, 0)), np.empty(0)
-    problem = Ets(rest, design, 0.0, form, shares, seasons, none, least_absolute, state, np.empty((0, 4)))
+    rest = scaled[skip:]
+    problem = _problem(rest, form, shares, seasons, least_absolute, state)
     solver, least = new_solver(n, COMMON, COMMON), np.inf
     for attempt in range(len(STARTS) if estimated > 1 else 1):
         for i in range(COMMON):
@@ -79,18 +104,17 @@ def _fit_one(y: Floats, form: Form, season: int, fixed: Floats, least_absolute: 
 
     for i in range(COMMON):
         store(solver.points, i, best[i])
-    evaluate(
-        Ets(rest, design, 0.0, form, shares, seasons, none, False, state, problem.record),
-        solver.points,
-        solver.residuals,
-    )
+    evaluate(_problem(rest, form, shares, seasons, False, state), solver.points, solver.residuals)
     total, squares, used = 0.0, 0.0, 0
     for t in range(n):
         total, squares = total + solver.residuals[t, 0], squares + solver.residuals[t, 0] ** 2
         used += rest[t] == rest[t]
-    row = np.zeros(3 + model_width(form.seasonal > 0, 0, season))
-    row[0], row[-2], row[-1], model = 1, best[BETA], best[GAMMA], row[1:]
-    for i in range(4):
+    width = model_width(form.seasonal > 0, 0, season)
+    row = np.zeros(FIRST_MODEL + width + TEXTBOOK_EXTRAS)
+    row[MODELS] = 1
+    model = row[FIRST_MODEL:]
+    model[width + TEXTBOOK_BETA], model[width + TEXTBOOK_GAMMA] = best[BETA], best[GAMMA]
+    for i in range(FORM):
         model[i] = form[i]
     variance = (squares - total**2 / used) / (used - 1) if used > 1 else squares
     model[WEIGHT], model[SIGMA], model[ESTIMATED], model[SKIP] = 1.0, unit * np.sqrt(abs(variance)), estimated, skip

@@ -30,7 +30,7 @@ def filter_system(y: Floats, drive: Floats, lags: Floats, errors: Floats, mean: 
     k, size = lags.shape
     p = size // k
     state, spread, work = np.zeros(size), np.zeros((size, size)), np.zeros((k, size))
-    for t in range(p):
+    for t in range(min(p, len(y))):
         for i in range(k):
             at = (p - 1 - t) * k + i
             state[at] = state[at + k] if t > 0 and np.isnan(y[t, i]) else y[t, i]

@@ -11,7 +11,25 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import MAX_HORIZON, InputError, whole_number
-from lagwise.kernels.arima.estimation import HEADER, SIGMA, WEIGHT
+from lagwise.kernels.arima.filter import Order
+from lagwise.kernels.arima.layout import (
+    BASE,
+    DIGITS,
+    DRIFT,
+    FIRST_CANDIDATE,
+    FIRST_REGRESSOR,
+    GAPS_FILLED,
+    HEADER,
+    MEAN,
+    ORDERS,
+    SIGMA,
+    STRENGTH,
+    WEIGHT,
+    first_term,
+    model_width,
+    order_of,
+)
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
 from lagwise.models.arima import equations
 from lagwise.models.arima.spec import ARIMA, arima_label, coefficient_names, run
 from lagwise.models.fit import Fit, Likelihood, Text
@@ -32,39 +50,44 @@ class ARIMAFit(Fit):
     """Of a fit that averages several models, everything but the forecasts and fitted values is the heaviest one's."""
 
     @cached_property
-    def _models(self) -> tuple[list[Floats], Floats]:
-        """The row's models, and what follows them."""
-        models, rest = [], self.row[1:]
-        for _ in range(int(self.row[0])):
-            width = HEADER + int(rest[:4].sum()) + 2 + len(self.batch.regressor_names)
+    def _models(self) -> list[Floats]:
+        models, rest = [], self.row[FIRST_MODEL:]
+        for _ in range(int(self.row[MODELS])):
+            width = model_width(order_of(rest, self.season), len(self.batch.regressor_names))
             models.append(rest[:width])
             rest = rest[width:]
-        return models, rest
+        return models
 
     @property
-    def _orders(self) -> tuple[int, ...]:
-        return tuple(int(value) for value in self.row[1:7])
+    def _search_record(self) -> Floats:
+        return self.row[FIRST_MODEL + sum(map(len, self._models)) :]
+
+    @property
+    def _orders(self) -> Order:
+        return order_of(self._models[0], self.season)
 
     @property
     def order(self) -> tuple[int, int, int]:
-        p, q, _, _, d, _ = self._orders
-        return p, d, q
+        return self._orders.p, self._orders.d, self._orders.q
 
     @property
     def seasonal(self) -> tuple[int, int, int]:
-        _, _, P, Q, _, D = self._orders
-        return P, D, Q
+        return self._orders.P, self._orders.D, self._orders.Q
+
+    @property
+    def _sigma(self) -> float:
+        return float(self._models[0][SIGMA])
 
     @property
     def sigma2(self) -> float:
         """The innovations' variance: their sum of squares over the values less the estimated coefficients."""
-        return float(self.row[1 + SIGMA]) * float(self.row[1 + SIGMA])
+        return self._sigma * self._sigma
 
     @cached_property
     def _coefficients(self) -> dict[str, float]:
         """All that the kernels have a place for, NaN where absent."""
         names = coefficient_names(self._orders, self.batch.regressor_names)
-        return dict(zip(names, self._models[0][0][HEADER:].tolist()))
+        return dict(zip(names, self._models[0][HEADER:].tolist()))
 
     @property
     def params(self) -> dict[str, float]:
@@ -90,10 +113,10 @@ class ARIMAFit(Fit):
 
     def _loglik_at(self, coefficients: Floats) -> tuple[float, int]:
         """With the variance concentrated out; and the number of values that it counts."""
-        row = np.concatenate([self.row[: 1 + HEADER], coefficients])
-        row[0] = row[1 + WEIGHT] = 1
+        row = np.concatenate([self.row[: FIRST_MODEL + HEADER], coefficients])
+        row[MODELS] = row[FIRST_MODEL + WEIGHT] = 1
         fitted, variance = run(Ragged.of_matrix(row[None]), self._series, Future.blank(1, 0), self._css)[1]
-        errors, unit = self._series.values - fitted, self.row[1 + SIGMA] or 1.0
+        errors, unit = self._series.values - fitted, self._sigma or 1.0
         used = ~np.isnan(errors)
         n = int(used.sum()) + self._css * (self.order[0] + self.season * self.seasonal[0])
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -103,7 +126,7 @@ class ARIMAFit(Fit):
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        loglik, n = self._loglik_at(self._models[0][0][HEADER:])
+        loglik, n = self._loglik_at(self._models[0][HEADER:])
         return Likelihood(loglik, len(self._estimated) + 1, n, comparable=not self._css)
 
     @cached_property
@@ -135,8 +158,8 @@ class ARIMAFit(Fit):
         for lag in [1] * self.order[1] + [self.season] * self.seasonal[1]:
             terms = terms[lag:] - terms[:-lag]
         norms = np.hypot.reduce(np.nan_to_num(terms), axis=0)
-        regression = 0.02 * self.row[1 + SIGMA] / np.where(norms > 0, norms, 1.0)
-        return np.concatenate([np.full(sum(self._orders[:4]), 4e-5), regression])
+        regression = 0.02 * self._sigma / np.where(norms > 0, norms, 1.0)
+        return np.concatenate([np.full(first_term(self._orders) - HEADER, 4e-5), regression])
 
     @property
     def coefficients(self) -> "pl.DataFrame":
@@ -188,7 +211,8 @@ class ARIMAFit(Fit):
 
     @property
     def _regressor_names(self) -> list[str]:
-        return [name for name in list(self._coefficients)[sum(self._orders[:4]) + 2 :] if name in self.params]
+        names = list(self._coefficients)[first_term(self._orders) - HEADER :]
+        return [name for name in names[FIRST_REGRESSOR:] if name in self.params]
 
     def predict(self, dynamic: int | None = None) -> Floats:
         """In-sample predictions: one step ahead, but from position `dynamic` on without seeing any more values."""
@@ -205,16 +229,16 @@ class ARIMAFit(Fit):
 
     @property
     def members(self) -> dict[str, float]:
-        return {self._label(model): float(model[WEIGHT]) for model in self._models[0]}
+        return {self._label(model): float(model[WEIGHT]) for model in self._models}
 
     def _label(self, model: Floats) -> str:
-        mean, drift = (not math.isnan(value) for value in model[HEADER + int(model[:4].sum()) :][:2])
-        return arima_label(*model[:6], self.season, mean, drift)
+        present = ~np.isnan(model[first_term(order_of(model, self.season)) :])
+        return arima_label(*model[:ORDERS], self.season, present[MEAN], present[DRIFT])
 
     def _candidates(self) -> list[tuple[str, float | None, str | None]]:
         d, D, rows = self.order[1], self.seasonal[1], []
-        for code, score in self._models[1][2:].reshape(-1, 2).tolist():
-            p, q, P, Q, constant, verdict = map(int, np.unravel_index(int(code), (32,) * 6))
+        for code, score in self._search_record[FIRST_CANDIDATE:].reshape(-1, 2).tolist():
+            p, q, P, Q, constant, verdict = map(int, np.unravel_index(int(code), (BASE,) * DIGITS))
             label = arima_label(p, q, P, Q, d, D, self.season, bool(constant and not d + D), bool(constant and d + D))
             reason = _REJECTIONS[verdict] or (None if label in self.members else "a higher criterion")
             rows.append((label, None if verdict else score, reason))
@@ -239,8 +263,13 @@ class ARIMAFit(Fit):
             (False, True): "the change from the same point of the last season",
             (True, True): "how the change from the last season itself changes",
         }[bool(d), bool(D)]
-        sources = ["recent values"] * bool(p) + ["recent surprises"] * bool(q) + ["earlier seasons"] * bool(P or Q)
-        sources += ["a steady drift"] * ("drift" in self.params) + self._regressor_names
+        used = {
+            "recent values": p,
+            "recent surprises": q,
+            "earlier seasons": P or Q,
+            "a steady drift": "drift" in self.params,
+        }
+        sources = [source for source, present in used.items() if present] + self._regressor_names
         if not sources:
             return f"Finds no pattern in {subject}."
         return f"Predicts {subject}, using {' and '.join(filter(None, [', '.join(sources[:-1]), sources[-1]]))}."
@@ -248,14 +277,14 @@ class ARIMAFit(Fit):
     def _details(self) -> list[str]:
         names = [name for name in self.params if name != "sigma2"]
         width = max(map(len, names), default=0)
-        lines = [f"{'':<{width}}  {'estimate':>12} {'std error':>11} {'z':>8} {'p':>7}"] * bool(names)
+        lines = [f"{'':<{width}}  {'estimate':>12} {'std error':>11} {'z':>8} {'p':>7}"] if names else []
         for name in names:
             error, z, p = self._significance(name)
             test = f"{'fixed':>11}" if name in self._fixed else f"{error:11.4g} {z:8.2f} {p:7.4f}"
             lines.append(f"{name:<{width}}  {self.params[name]:12.5g} {test}")
         lines += [f"sigma2 {self.sigma2:.6g}", "", self.equation]
         if not isinstance(self.model, ARIMA):
-            strength, filled = self._models[1][:2]
+            strength, filled = self._search_record[[STRENGTH, GAPS_FILLED]]
             seasonal = "" if math.isnan(strength) else f" Seasonal strength is {strength:.2f}; above 0.64 gives D = 1."
             gaps = " They were compared with the gaps filled in." if filled else ""
             lines += ["", f"The best of {len(self._candidates())} candidates; see .trace.{gaps}{seasonal}"]

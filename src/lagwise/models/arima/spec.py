@@ -6,15 +6,31 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints, Texts
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
-from lagwise.data.ragged import Ragged
+from lagwise.data.ragged import Ragged, equal_rows
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.kernels.arima.estimation import HEADER, SIGMA, WEIGHT, fit_arimas, run_arimas
-from lagwise.kernels.numerics.selection import CRITERIA
+from lagwise.kernels.arima.estimation import fit_arimas, run_arimas
+from lagwise.kernels.arima.layout import (
+    AR,
+    DIFFERENCES,
+    FACTORS,
+    FIRST_CANDIDATE,
+    FIRST_REGRESSOR,
+    HEADER,
+    MA,
+    ORDERS,
+    SEASONAL_AR,
+    SEASONAL_DIFFERENCES,
+    SEASONAL_MA,
+    SIGMA,
+    WEIGHT,
+)
+from lagwise.kernels.numerics.selection import CRITERIA, FIRST_MODEL, MODELS
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
+from lagwise.models.layout import Rows
 from lagwise.models.regressors import distinct_names, regressor_notes
 
 if TYPE_CHECKING:
@@ -23,12 +39,16 @@ if TYPE_CHECKING:
 MAX_ORDER = 100
 MAX_SEARCHED_ORDER = 30
 MAX_LAG = 5000
-FACTORS = ("ar", "ma", "sar", "sma")
+MAX_DIFFERENCES = 3
+FACTOR_NAMES = ("ar", "ma", "sar", "sma")
 
 
 def coefficient_names(orders: tuple[int, ...], regressors: tuple[str, ...]) -> list[str]:
     """In the kernels' order, for orders that start (p, q, P, Q)."""
-    own = [f"{factor}{lag + 1}" for factor, count in zip(FACTORS, orders) for lag in range(count)] + ["mean", "drift"]
+    own = [f"{factor}{lag + 1}" for factor, count in zip(FACTOR_NAMES, orders) for lag in range(count)] + [
+        "mean",
+        "drift",
+    ]
     return own + distinct_names(regressors, [*own, "sigma2"])
 
 
@@ -36,13 +56,34 @@ def arima_label(*numbers: float) -> str:
     """From p, q, P, Q, d, D, the season, and whether there is a mean and a drift."""
     p, q, P, Q, d, D, season, mean, drift = map(int, numbers)
     seasonal = f"({P},{D},{Q})[{season}]" if P or D or Q else ""
-    constants = " and ".join(["mean"] * mean + ["drift"] * drift)
+    constants = " and ".join(name for name, present in (("mean", mean), ("drift", drift)) if present)
     return f"ARIMA({p},{d},{q}){seasonal}" + (f" with {constants}" if constants else "")
 
 
 def run(rows: Ragged, batch: Batch, future: Future, css: bool = False) -> tuple[Floats, Floats]:
     series = batch.values, batch.offsets, batch.regressors
     return run_arimas(*series, future.regressors, batch.seasons, rows.values, rows.offsets, css)
+
+
+def _check_model(rows: Rows) -> Ints:
+    seasons = rows.seasons
+    coefficients = np.zeros(len(seasons), np.int64)
+    for plain, seasonal, name in ((AR, SEASONAL_AR, "AR"), (MA, SEASONAL_MA, "MA")):
+        lags = rows.whole(plain, f"{name} order", 0, MAX_ORDER)
+        cycles = rows.whole(seasonal, f"seasonal {name} order", 0, MAX_ORDER * (seasons > 1))
+        rows.require(lags + seasons * cycles <= MAX_LAG, f"seasonal {name} order")
+        coefficients += lags + cycles
+    rows.whole(DIFFERENCES, "number of differences", 0, MAX_DIFFERENCES)
+    rows.whole(SEASONAL_DIFFERENCES, "number of seasonal differences", 0, MAX_DIFFERENCES * (seasons > 1))
+    return HEADER + coefficients + FIRST_REGRESSOR + rows.regressors
+
+
+def _models_at(rows: Ragged, starts: Ints, regressors: int) -> tuple[Ints, Floats, Ints]:
+    """The orders, the regression terms and the ends of the models that start there."""
+    orders = rows.values[starts[:, None] + np.arange(ORDERS)].astype(np.int64)
+    first_terms = starts + HEADER + orders[:, :FACTORS].sum(axis=1)
+    count = FIRST_REGRESSOR + regressors
+    return orders, rows.values[first_terms[:, None] + np.arange(count)], first_terms + count
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +129,7 @@ class ARIMA(ARIMAFamily):
                     f"{name} must be three numbers ({', '.join(letters)}), but it is {given!r}. "
                     "The length of the season goes in season=."
                 )
-            for letter, value, most in zip(letters, given, (MAX_ORDER, 3, MAX_ORDER)):
+            for letter, value, most in zip(letters, given, (MAX_ORDER, MAX_DIFFERENCES, MAX_ORDER)):
                 whole_number(f"{letter} in {name}={given}", value, 0, most)
         one_of("method", self.method, "ml", "css")
         differences = self.order[1] + self.seasonal[1]
@@ -138,16 +179,19 @@ class ARIMA(ARIMAFamily):
             refusals |= seasonless(self, batch)
         return refusals
 
+    def _check_rows(self, rows: Rows) -> None:
+        rows.after_models(_check_model).require_length(0)
+
     def _estimate(self, batch: Batch) -> Estimates:
         given, k = self.given(batch.regressor_names), len(batch.regressor_names)
         series = batch.values, batch.offsets, batch.regressors, batch.seasons
         rows = fit_arimas(*series, np.array(self.orders), given, self.method == "css")
-        mean, drift = (bool(value) for value in given[len(given) - k - 2 : len(given) - k])
+        mean, drift = (bool(value) for value in given[sum(self.orders[:FACTORS]) :][:FIRST_REGRESSOR])
         labels = texts_by_code(batch.seasons, lambda m: arima_label(*self.orders, m, mean, drift))
         notes = texts(len(batch))
         if k:
             notes = regressor_notes(batch, np.where(given[-k:] == 0, 0.0, rows[:, -k:]))
-        failed = np.isnan(rows[:, 1 + SIGMA])
+        failed = np.isnan(rows[:, FIRST_MODEL + SIGMA])
         if failed.any():
             notes[failed] = (
                 f"No stationary and invertible model has the fixed coefficients of {self!r}. "
@@ -193,43 +237,64 @@ class AutoARIMA(ARIMAFamily):
         used_up = (self.d or 0) + (self.D or 0) * np.where(batch.seasons > 1, batch.seasons, 0)
         return too_short(self, batch, used_up + 2, "leave d and D to the search")
 
+    def _check_rows(self, rows: Rows) -> None:
+        candidates = rows.after_models(_check_model).after(FIRST_CANDIDATE)
+        rows.require((candidates.lengths >= 0) & (candidates.lengths % 2 == 0), "record of its search")
+
     def _estimate(self, batch: Batch) -> Estimates:
         from lagwise.kernels.arima.search import Search, search_arimas
 
-        limits = self.max_p, self.max_q, self.max_P, self.max_Q, self.max_d, self.max_order
-        d, D = (-1 if given is None else given for given in (self.d, self.D))
-        switches = bool(self.stepwise), bool(self.mean), bool(self.drift)
-        search = Search(*limits, d, D, CRITERIA.index(self.criterion), self.average, *switches)
+        search = Search(
+            max_p=self.max_p,
+            max_q=self.max_q,
+            max_P=self.max_P,
+            max_Q=self.max_Q,
+            max_d=self.max_d,
+            max_order=self.max_order,
+            d=-1 if self.d is None else self.d,
+            D=-1 if self.D is None else self.D,
+            criterion=CRITERIA.index(self.criterion),
+            keep=self.average,
+            stepwise=bool(self.stepwise),
+            mean=bool(self.mean),
+            drift=bool(self.drift),
+        )
         rows = Ragged(*search_arimas(batch.values, batch.offsets, batch.regressors, batch.seasons, search))
-        orders = rows.values[rows.offsets[:-1, None] + 1 + np.arange(6)].astype(np.int64)
-        first_term = rows.offsets[:-1] + 1 + HEADER + orders[:, :4].sum(axis=1)
-        terms = rows.values[first_term[:, None] + np.arange(2 + len(batch.regressor_names))]
-        notes = join_notes(regressor_notes(batch, terms[:, 2:]), brevity_notes(batch))
-        return Estimates.of(rows, _labels(orders, batch.seasons, ~np.isnan(terms[:, :2])), notes)
+        orders, terms, _ = _models_at(rows, rows.offsets[:-1] + FIRST_MODEL, len(batch.regressor_names))
+        notes = join_notes(regressor_notes(batch, terms[:, FIRST_REGRESSOR:]), brevity_notes(batch))
+        return Estimates.of(rows, _labels(orders, batch.seasons, ~np.isnan(terms[:, :FIRST_REGRESSOR])), notes)
 
     def _reestimate(self, previous: Estimates, batch: Batch) -> Estimates:
         """Each of a series' models keeps its orders, constants and weight."""
-        rows, k = Ragged(previous.parameters.values.copy(), previous.parameters.offsets), len(batch.regressor_names)
-        starts, counts, failed = rows.offsets[:-1] + 1, rows.column(0), np.zeros(len(batch), np.bool_)
+        rows = Ragged(previous.parameters.values.copy(), previous.parameters.offsets)
+        starts = rows.offsets[:-1] + FIRST_MODEL
+        counts = rows.column(MODELS)
+        failed = np.zeros(len(batch), np.bool_)
         for place in range(int(counts.max())):
             series = np.flatnonzero(counts > place)
-            orders = rows.values[starts[series, None] + np.arange(6)].astype(np.int64)
-            first_term = starts[series] + HEADER + orders[:, :4].sum(axis=1)
-            absent = np.isnan(rows.values[first_term[:, None] + np.arange(2)])
-            choices, which = np.unique(np.column_stack([orders, absent]), axis=0, return_inverse=True)
-            for number, choice in enumerate(choices):
-                some, given = series[which.ravel() == number], np.full(choice[:4].sum() + 2 + k, np.nan)
-                part, given[choice[:4].sum() + np.flatnonzero(choice[6:])] = batch.take(some), 0.0
-                data = part.values, part.offsets, part.regressors, part.seasons
-                models = fit_arimas(*data, choice[:6].copy(), given, False)[:, 1:]
+            orders, terms, ends = _models_at(rows, starts[series], len(batch.regressor_names))
+            used_up = orders[:, DIFFERENCES] + orders[:, SEASONAL_DIFFERENCES] * batch.seasons[series]
+            failed[series] |= (batch.lengths - batch.trailing_gaps())[series] <= used_up
+            absent = np.isnan(terms[:, :FIRST_REGRESSOR])
+            for alike in equal_rows(np.column_stack([orders, absent])):
+                some = series[alike][~failed[series[alike]]]
+                models = _fit_orders(batch.take(some), orders[alike[0]], absent[alike[0]])
                 models[:, WEIGHT] = rows.values[starts[some] + WEIGHT]
                 rows.values[starts[some, None] + np.arange(models.shape[1])] = models
                 failed[some] |= np.isnan(models[:, SIGMA])
-            starts[series] = first_term + 2 + k
+            starts[series] = ends
         return replace(previous, parameters=rows, failed=failed)
 
 
+def _fit_orders(batch: Batch, orders: Ints, absent: Bools) -> Floats:
+    """A model for each series. `absent` flags the mean and the drift, if they are left out."""
+    coefficients = np.full(orders[:FACTORS].sum(), np.nan)
+    given = np.concatenate([coefficients, np.where(absent, 0.0, np.nan), np.full(len(batch.regressor_names), np.nan)])
+    rows = fit_arimas(batch.values, batch.offsets, batch.regressors, batch.seasons, orders, given, False)
+    return rows[:, FIRST_MODEL:]
+
+
 def _labels(orders: Ints, seasons: Ints, constants: np.ndarray) -> Texts:
-    shape = (32,) * 6 + (int(seasons.max()) + 1, 2, 2)
+    shape = (MAX_SEARCHED_ORDER + 1,) * ORDERS + (int(seasons.max()) + 1, 2, 2)
     codes = np.ravel_multi_index((*orders.T, seasons, *constants.T), shape)
     return texts_by_code(codes, lambda code: arima_label(*map(int, np.unravel_index(code, shape))))

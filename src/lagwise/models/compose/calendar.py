@@ -24,6 +24,9 @@ from lagwise.kernels.series.column_choice import ASKED, choose_columns
 from lagwise.models.compose.composite import Fitter, Input, Wrapper, WrapperFit, wrapped
 from lagwise.models.contract import Refusals
 from lagwise.models.estimates import Estimates, texts
+from lagwise.models.layout import Rows
+
+FIRST_STEP, LAST_STEP, CHECKSUMS = range(3)
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,6 +164,22 @@ class WithCalendar(Wrapper):
             choose_columns(batch.values, batch.offsets, batch.regressors, table, keys, uses, int(season), chosen)
         return chosen | chosen.any(axis=0) if self.joint else chosen
 
+    def _check_rows(self, rows: Rows) -> None:
+        starts, ends, margin = (
+            rows.batch.starts[rows.series],
+            rows.batch.ends[rows.series],
+            rows.batch.lengths[rows.series],
+        )
+        first = rows.whole(
+            FIRST_STEP, "first period", starts - margin, ends + margin
+        )  # the history may have been revised
+        rows.whole(LAST_STEP, "last period", first, ends + margin)
+        rows.after(CHECKSUMS).numbers(rows.lengths - CHECKSUMS, "calendar column", 0, np.full(len(first), 2**32 - 1))
+
+    def _regressors_of(self, part: str, rows: Rows) -> Ints:
+        waves = fourier_columns(np.empty(0, np.int64), self._fourier(rows.batch))[1]
+        return rows.regressors + rows.lengths - CHECKSUMS + len(waves)
+
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         if fitter.trained is None:
             columns = self._columns(batch, batch.starts.min(), batch.ends.max() - 1)
@@ -181,7 +200,7 @@ class WithCalendar(Wrapper):
         inner = fitter.fit_groups("model", groups)
         checksums = np.tile([_checksum(column) for column in columns], (len(batch), 1))
         entries = np.column_stack([batch.starts, batch.ends - 1, checksums]).astype(np.float64)
-        kept = np.column_stack([np.ones((len(batch), 2), np.bool_), chosen])
+        kept = np.column_stack([np.ones((len(batch), CHECKSUMS), np.bool_), chosen])
         notes[inner.failed] = ""
         rows = Ragged(entries[kept], offsets_of(kept.sum(axis=1)))
         return wrapped(inner, rows, " + calendar").noting(notes)
@@ -214,13 +233,13 @@ class WithCalendar(Wrapper):
         for reason in self._uncovered(batch, horizon).values():
             raise InputError(reason)
         rows = estimates.parameters
-        first = int(min(rows.column(0).min(), batch.starts.min()))
-        last = int(max(rows.column(1).max(), batch.ends.max() + horizon - 1))
+        first = int(min(rows.column(FIRST_STEP).min(), batch.starts.min()))
+        last = int(max(rows.column(LAST_STEP).max(), batch.ends.max() + horizon - 1))
         offered = {_checksum(column): column for column in self._columns(batch, first, last)}
         padded = np.full((len(rows), rows.lengths.max()), -1.0)
         padded[np.arange(padded.shape[1]) < rows.lengths[:, None]] = rows.values
-        for series in equal_rows(padded[:, 2:]):
-            checksums = rows[series[0]][2:].astype(np.int64).tolist()
+        for series in equal_rows(padded[:, CHECKSUMS:]):
+            checksums = rows[series[0]][CHECKSUMS:].astype(np.int64).tolist()
             if not set(checksums) <= set(offered):
                 raise InputError("This fit uses a holiday that the holidays package has since renamed. Fit it again.")
             yield series, [offered[checksum] for checksum in checksums]

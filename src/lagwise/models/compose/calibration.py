@@ -16,10 +16,11 @@ from lagwise.data.batch import Batch
 from lagwise.data.ragged import offsets_of, positions
 from lagwise.models.distributions import Distribution, series_shocks
 from lagwise.models.estimates import texts_by_code
+from lagwise.models.layout import Rows
 
 FEWEST_ERRORS = 3
 _SAMPLED_LEVELS = 1000
-_HEADER = 2
+_TYPICAL_CHANGE, _CHANGES, _HEADER = range(3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,10 @@ def calibration_size(windows: int, horizon: int) -> int:
     return _HEADER + windows * horizon
 
 
+def check_calibrations(rows: Rows) -> None:
+    rows.whole(_CHANGES, "number of changes", 1)
+
+
 def _typical_changes(batch: Batch) -> tuple[Floats, Ints]:
     """The root mean square of the changes from each value to the next one present, and their number."""
     observed = batch.observed
@@ -85,8 +90,8 @@ class Calibration:
         calibrated = np.logical_and.accumulate(self.counts >= FEWEST_ERRORS, axis=1).sum(axis=1)
         self.depth = np.maximum(calibrated, 1)  # (series,): the steps that have limits of their own
         self.scarce = scarce = calibrated == 0
-        self.scale[scarce, 0] = np.maximum(self.scale[scarce, 0], rows[scarce, 0])
-        self.worth[scarce, 0] = np.minimum(rows[scarce, 1], FEWEST_ERRORS - 1)
+        self.scale[scarce, 0] = np.maximum(self.scale[scarce, 0], rows[scarce, _TYPICAL_CHANGE])
+        self.worth[scarce, 0] = np.minimum(rows[scarce, _CHANGES], FEWEST_ERRORS - 1)
 
     def _independent_errors(self, squares: Floats) -> Ints:
         """Forecasts several steps ahead overlap, so that n of their errors are worth between n / steps and n."""

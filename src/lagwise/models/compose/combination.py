@@ -17,6 +17,7 @@ from lagwise.models.contract import Model, Replay
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 
 
 def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float | Floats) -> Floats:
@@ -71,6 +72,11 @@ class Ensemble(Composite):
     def weights_of(self, estimates: Estimates) -> Floats:
         """(parts, series)"""
         return estimates.parameters.matrix()[:, : len(self.parts)].T
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(rows.lengths[0])
+        weights = [rows.number(place, "weight", 0, np.inf) for place in range(len(self.parts))]
+        rows.require(np.any(weights, axis=0), "weight")
 
     def in_use(self, estimates: Estimates) -> Bools:
         return self.weights_of(estimates) > 0

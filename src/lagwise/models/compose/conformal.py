@@ -7,11 +7,19 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of, whole_number
-from lagwise.models.compose.calibration import Calibrated, Calibration, Origins, without_calibration_notes
+from lagwise.models.compose.calibration import (
+    Calibrated,
+    Calibration,
+    Origins,
+    calibration_size,
+    check_calibrations,
+    without_calibration_notes,
+)
 from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit
 from lagwise.models.contract import Refusals, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, join_notes
+from lagwise.models.layout import Rows
 from lagwise.models.rolling import known_future
 
 MAX_WINDOWS = 2000
@@ -39,6 +47,10 @@ class Conformal(Wrapper):
 
     def _refuse(self, batch: Batch) -> Refusals:
         return too_short(self, batch, 2) | self.model.screen(batch)[2]
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(calibration_size(self.windows, self.horizon))
+        check_calibrations(rows)
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         inner = fitter.fit("model", batch)

@@ -9,9 +9,10 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit, wrapped
 from lagwise.models.contract import Model, Replay
-from lagwise.models.cycles import check_cycles, cycles_of, cycles_text
+from lagwise.models.cycles import MAX_CYCLES, check_cycles, check_stored_cycles, cycles_of, cycles_text
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates
+from lagwise.models.layout import Rows
 from lagwise.models.smoothing.ets import AutoETS
 from lagwise.stats.decomposition import mstl_parts
 
@@ -40,6 +41,10 @@ class MSTL(Wrapper):
         rows = batch.last_rows(prepared.lengths)
         values[rows] -= self.seasonal_parts(estimates.parameters.matrix(), prepared).sum(axis=0)
         return batch.with_values(values)
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(MAX_CYCLES)
+        check_stored_cycles(rows)
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         cycles = cycles_of(self, batch) if fitter.kept is None else fitter.kept.parameters.matrix()

@@ -13,6 +13,7 @@ from lagwise.models.compose.combination import Ensemble, EnsembleFit, check_memb
 from lagwise.models.compose.composite import Fitter
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes, texts
+from lagwise.models.layout import Rows
 from lagwise.models.rolling import origins, rolling_errors
 
 
@@ -59,6 +60,10 @@ class Select(Ensemble):
         cuts = origins(batch, self.horizon, self.windows, self.horizon)
         errors = np.array([rolling_errors(model, batch, cuts, self.horizon) for model in self.models])
         return comparable_scores(errors, 2 if self.metric == "rmse" else 1)
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(2 * len(self.models))  # the weights, and then the scores
+        super()._check_rows(rows)
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         scores = (

@@ -12,7 +12,10 @@ from lagwise.models.compose.composite import Fitter, Wrapper, WrapperFit, wrappe
 from lagwise.models.contract import Refusals, Replay, not_positive
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, texts_by_code
+from lagwise.models.layout import Rows
 from lagwise.stats.transforms import box_cox, guerrero_lambdas, inverse_box_cox
+
+LAMBDA, WIDTH = range(2)  # the parameter row
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +47,10 @@ class BoxCox(Wrapper):
 
     def inner_batch(self, name: str, estimates: Estimates, batch: Batch) -> Batch:
         return _transformed(batch, estimates.parameters.values)
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(WIDTH)
+        rows.number(LAMBDA, "lambda", -5, 5)
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         if fitter.kept is not None:
@@ -90,7 +97,7 @@ class TransformedFit(WrapperFit):
 
     @property
     def lam(self) -> float:
-        return float(self.row[0])
+        return float(self.row[LAMBDA])
 
     @property
     def params(self) -> dict[str, float]:

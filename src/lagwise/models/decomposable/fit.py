@@ -8,7 +8,19 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.regressors.fourier import waves
 from lagwise.data.wording import counted, listed
-from lagwise.kernels.decomposable import HEAD, KNOTS, NOISE, ORIGIN, SCALE, SEASONS, SPAN
+from lagwise.kernels.decomposable import (
+    ENTRY,
+    FIRST_CHANGE,
+    HEAD,
+    KNOTS,
+    NOISE,
+    ORIGIN,
+    SCALE,
+    SEASONS,
+    SLOPE,
+    SPAN,
+    WAVES,
+)
 from lagwise.models.fit import Fit
 
 if TYPE_CHECKING:
@@ -24,15 +36,15 @@ class DecomposableFit(Fit):
     def _pieces(self) -> tuple[Floats, dict[str, Floats], Floats, Floats]:
         """The seasons' and regressors' entries in the row, the changepoints and the coefficients."""
         names = self.model.split(self.batch.regressor_names, self.batch.regressors)[0]
-        sizes = np.cumsum([HEAD, 3 * self.row[SEASONS], 3 * len(names), self.row[KNOTS]], dtype=np.int64)
+        sizes = np.cumsum([HEAD, ENTRY * self.row[SEASONS], ENTRY * len(names), self.row[KNOTS]], dtype=np.int64)
         _, seasons, regressors, knots, coefficients = np.split(self.row, sizes)
-        return seasons.reshape(-1, 3), dict(zip(names, regressors.reshape(-1, 3))), knots, coefficients
+        return seasons.reshape(-1, ENTRY), dict(zip(names, regressors.reshape(-1, ENTRY))), knots, coefficients
 
     @property
     def seasons(self) -> dict[float, Floats]:
         """The coefficients of each season's waves, in the series' units or as shares of the trend."""
         seasons, _, knots, coefficients = self._pieces
-        blocks = np.split(coefficients[2 + len(knots) :], np.cumsum(seasons[:, 1], dtype=np.int64))
+        blocks = np.split(coefficients[FIRST_CHANGE + len(knots) :], np.cumsum(seasons[:, WAVES], dtype=np.int64))
         return {
             float(period): block * (1 if multiplied else self.row[SCALE])
             for (period, count, multiplied), block in zip(seasons, blocks)
@@ -56,16 +68,19 @@ class DecomposableFit(Fit):
     def changepoints(self) -> dict[Any, float]:
         """When the trend bends, as a date or a position, and by how much its slope changes."""
         _, _, knots, coefficients = self._pieces
-        used = np.flatnonzero(coefficients[2 : 2 + len(knots)])
+        used = np.flatnonzero(coefficients[FIRST_CHANGE : FIRST_CHANGE + len(knots)])
         steps = np.round(self.row[ORIGIN] + knots[used] * self.row[SPAN]).astype(np.int64)
         times = self.batch.calendar.times(steps) if self.batch.calendar else steps.tolist()
-        return dict(zip(times, (coefficients[2 + used] * self._slope_unit).tolist()))
+        return dict(zip(times, (coefficients[FIRST_CHANGE + used] * self._slope_unit).tolist()))
 
     @property
     def params(self) -> dict[str, float]:
         """Slopes are for one period; under a capacity they are those of the logit."""
         _, _, knots, coefficients = self._pieces
-        slopes = {"first_slope": coefficients[1], "last_slope": coefficients[1 : 2 + len(knots)].sum()}
+        slopes = {
+            "first_slope": coefficients[SLOPE],
+            "last_slope": coefficients[SLOPE : FIRST_CHANGE + len(knots)].sum(),
+        }
         own = {name: float(slope * self._slope_unit) for name, slope in slopes.items()}
         return own | {"sigma": float(self.row[NOISE] * self.row[SCALE])} | self._effects
 
@@ -87,14 +102,14 @@ class DecomposableFit(Fit):
 
     def explain(self) -> str:
         shape = "level" if self.model.growth == "flat" else "straight" if self.model.capacity is None else "saturating"
-        bends = f" with {counted(len(self.changepoints), 'bend')}" * bool(self.changepoints)
+        bends = f" with {counted(len(self.changepoints), 'bend')}" if self.changepoints else ""
         parts = [f"a season of {period:g} periods" for period in self.seasons]
         parts += [f"the effect of {name}" for name in self._effects]
-        return f"The series is a {shape} trend{bends}" + f", with {listed(parts)}" * bool(parts) + "."
+        return f"The series is a {shape} trend{bends}" + (f", with {listed(parts)}." if parts else ".")
 
     def _details(self) -> list[str]:
         changes = [f"slope changes by {change:+.4g} at {time}" for time, change in self.changepoints.items()]
-        return super()._details() + [""] * bool(changes) + changes
+        return [*super()._details(), "", *changes] if changes else super()._details()
 
     def plot_components(self) -> Any:
         """Draw the trend with its changepoints, one cycle of each season, and the effects. Return the figure."""

@@ -16,15 +16,20 @@ from lagwise.errors import MAX_SEASON, InputError, number_between, one_of, whole
 from lagwise.kernels.decomposable import (
     COVARIANCE,
     DRIFT,
+    ENTRY,
+    FIRST_CHANGE,
     HEAD,
     KNOTS,
     LEVEL_VARIANCE,
+    MULTIPLIED,
     NOISE,
     ORIGIN,
+    PERIOD,
     SCALE,
     SEASONS,
     SLOPE_VARIANCE,
     SPAN,
+    WAVES,
     Settings,
     estimate_curves,
     trace_curves,
@@ -36,6 +41,7 @@ from lagwise.models.decomposable.fit import DecomposableFit
 from lagwise.models.distributions import Distribution, normal_quantiles, series_shocks
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 
 MAX_CHANGEPOINTS = 500
 MAX_SEASONS = 8
@@ -118,7 +124,7 @@ class Decomposable(Composite):
         return self._wrapped.inputs(name, estimates, batch, future)
 
     def _seasons(self, batch: Batch) -> Floats:
-        """(series, seasons, 3): the period, the number of waves and whether it multiplies. An unused one has no waves.
+        """(series, seasons, ENTRY): the period, the number of waves (0 if unused) and whether it multiplies.
 
         By default a series has each cycle of its calendar that it covers twice.
         """
@@ -155,12 +161,12 @@ class Decomposable(Composite):
             known = np.where(np.isnan(batch.values), np.nan, column)
             for i in np.flatnonzero(batch.reduce(np.fmax, known) == batch.reduce(np.fmin, known)).tolist():
                 refusals[i] = f"The regressor {name} never changes, so its effect cannot be learnt. Leave it out."
-        for i in np.flatnonzero(batch.lengths < seasons[:, :, 0].max(axis=1)).tolist():
+        for i in np.flatnonzero(batch.lengths < seasons[:, :, PERIOD].max(axis=1)).tolist():
             refusals[i] = (
-                f"A season of {seasons[i, :, 0].max():g} periods cannot be learnt from {batch.lengths[i]}. "
+                f"A season of {seasons[i, :, PERIOD].max():g} periods cannot be learnt from {batch.lengths[i]}. "
                 "Supply more history, or leave that season out."
             )
-        size = 2 + seasons[:, :, 1].sum(axis=1).astype(np.int64) + len(names)
+        size = FIRST_CHANGE + _wave_counts(seasons) + len(names)
         refusals |= too_short(self, batch, size + 1, "use fewer parameters: fewer seasons, harmonics or regressors")
         return refusals | (self._out_of_bounds(batch, capacity) if len(capacity) else {})
 
@@ -187,12 +193,28 @@ class Decomposable(Composite):
         times = np.array(self.changepoints, "M8[us]" if calendar.dated else np.int64)
         return calendar.floor(times.view(np.int64)).astype(np.float64)
 
+    def _check_rows(self, rows: Rows) -> None:
+        if self._wrapped:
+            self._wrapped._check_rows(rows)
+            return
+        seasons = rows.whole(SEASONS, "number of seasons", 0, MAX_SEASONS)
+        knots = rows.whole(KNOTS, "number of changepoints", 0, MAX_CHANGEPOINTS)
+        waves = np.zeros_like(seasons)
+        for season in range(seasons.max()):
+            entries = rows.where(seasons > season).after(HEAD + ENTRY * season)
+            waves[seasons > season] += entries.whole(WAVES, "number of waves", 0, 2 * MAX_HARMONICS)
+        rows.require_length(_row_lengths(seasons, waves, rows.regressors - isinstance(self.capacity, str), knots))
+
+    def _regressors_of(self, part: str, rows: Rows) -> Ints | int:
+        assert self._wrapped
+        return self._wrapped._regressors_of(part, rows)
+
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         if self._wrapped:
             return self._wrapped._compose(batch, fitter)
         names, regressors, capacity = self.split(batch.regressor_names, batch.regressors)
         seasons, given = self._seasons(batch), self._given_knots(batch)
-        known = [*names, *(self.seasonal_cycles or _cycles(batch)), *seasons[0, :, 0]]
+        known = [*names, *(self.seasonal_cycles or _cycles(batch)), *seasons[0, :, PERIOD]]
         for item in _as_tuple(self.multiplicative):
             if not isinstance(item, bool) and item not in known:
                 raise InputError(f"multiplicative names {item!r}, which is neither one of the seasons nor a regressor.")
@@ -200,20 +222,23 @@ class Decomposable(Composite):
         if isinstance(self.changepoints, int) and self.growth != "flat":
             knots = np.clip((batch.observed * self.changepoint_range).astype(np.int64) - 1, 0, self.changepoints)
         rows = self._blank_rows(batch, seasons, names, knots)
-        priors = self.floor, self.changepoint_range, self.changepoint_prior, self.season_prior
-        settings = Settings(self.growth == "flat", *map(float, priors))
+        settings = Settings(
+            flat=self.growth == "flat",
+            floor=float(self.floor),
+            knot_range=float(self.changepoint_range),
+            knot_prior=float(self.changepoint_prior),
+            term_prior=float(self.season_prior),
+        )
         estimate_curves(batch.values, batch.offsets, regressors, capacity, given, settings, rows.values, rows.offsets)
         return Estimates.of(rows, "Decomposable")
 
     def _blank_rows(self, batch: Batch, seasons: Floats, names: Sequence[str], knots: Ints) -> Ragged:
         scaled = [self.multiplicative is True or name in _as_tuple(self.multiplicative) for name in names]
-        front = np.zeros((len(batch), HEAD + seasons[0].size + 3 * len(names)))
+        front = np.zeros((len(batch), HEAD + seasons[0].size + ENTRY * len(names)))
         front[:, ORIGIN], front[:, SEASONS], front[:, KNOTS] = batch.starts, seasons.shape[1], knots
         front[:, HEAD : HEAD + seasons[0].size] = seasons.reshape(len(batch), -1)
-        front[:, HEAD + seasons[0].size + 2 :: 3] = scaled
-        offsets = offsets_of(
-            front.shape[1] + 2 * knots + 2 + seasons[:, :, 1].sum(axis=1).astype(np.int64) + len(names)
-        )
+        front[:, HEAD + seasons[0].size + MULTIPLIED :: ENTRY] = scaled
+        offsets = offsets_of(_row_lengths(seasons.shape[1], _wave_counts(seasons), len(names), knots))
         values = np.zeros(offsets[-1])
         values[offsets[:-1, None] + np.arange(front.shape[1])] = front
         return Ragged(values, offsets)
@@ -301,6 +326,15 @@ class Bending(Distribution):
         kick = np.sqrt(head[DRIFT] * step)
         shift += np.cumsum(step * (np.cumsum(kick * turn, axis=2) + kick * (wobble / 12**0.5 - turn / 2)), axis=2)
         return (self._moved(shift) + self.noise * noise).transpose(1, 0, 2)
+
+
+def _wave_counts(seasons: Floats) -> Ints:
+    return seasons[:, :, WAVES].sum(axis=1).astype(np.int64)
+
+
+def _row_lengths(seasons: Ints | int, waves: Ints, regressors: int, knots: Ints) -> Ints:
+    coefficients = FIRST_CHANGE + knots + waves + regressors
+    return HEAD + ENTRY * (seasons + regressors) + knots + coefficients
 
 
 def _cycles(batch: Batch) -> tuple[float, ...]:

@@ -16,13 +16,15 @@ from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, offsets_of, positions
 from lagwise.data.series import as_future
+from lagwise.data.wording import counted
 from lagwise.errors import MAX_HORIZON, InputError, one_of, whole_number
-from lagwise.models.compose.calibration import Calibrated, Calibration, Origins, calibration_size
+from lagwise.models.compose.calibration import Calibrated, Calibration, Origins, calibration_size, check_calibrations
 from lagwise.models.contract import Model, Refusals, Replay, not_positive, too_short
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
 from lagwise.models.fit import Fit
 from lagwise.models.forecast import Forecast
+from lagwise.models.layout import Rows
 
 WINDOWS, STEPS = 20, 6  # 19 errors are the fewest that give a conformal 95% limit
 DIFFERENCED = calibration_size(WINDOWS, STEPS)
@@ -38,10 +40,11 @@ class Plan(NamedTuple):
     """How the kernels run one spec on a given number of series."""
 
     engine: Any
-    row_sizes: Ints | int
+    row_size: int
     reach: int
     sets: int
     candidates: int = 1
+    keeps_states: bool = False  # whether a row also has a place for each period
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +55,16 @@ class FuzzyModel(Model):
     difference: bool | None = field(default=None, kw_only=True)
 
     @abstractmethod
-    def _plan(self, batch: Batch) -> Plan: ...
+    def _plan(self, regressors: int) -> Plan: ...
+
+    def _check_learnt(self, rows: Rows, plan: Plan) -> None:
+        """Check the part of each row that the family's kernel fills."""
+        rows.require_length(plan.row_size)
+
+    def _check_rows(self, rows: Rows) -> None:
+        check_calibrations(rows)
+        rows.whole(DIFFERENCED, "flag of differencing", 0, 1)
+        self._check_learnt(rows.after(HEADER), self._plan(rows.regressors))
 
     def _in_levels(self) -> bool:
         """Whether other settings are in the series' own units, and so rule out differencing unasked."""
@@ -92,8 +104,16 @@ class FuzzyModel(Model):
     def _panel(self, plan: Plan, rows: Ragged, batch: Batch) -> Any:
         from lagwise.kernels.fuzzy.panel import Panel
 
-        differenced, starts, stops = rows.column(DIFFERENCED) > 0, rows.offsets[:-1] + HEADER, rows.offsets[1:].copy()
-        return Panel(self._table(batch), batch.offsets, differenced, rows.values, starts, stops, plan.reach, plan.sets)
+        return Panel(
+            table=self._table(batch),
+            offsets=batch.offsets,
+            differenced=rows.column(DIFFERENCED) > 0,
+            rows=rows.values,
+            starts=rows.offsets[:-1] + HEADER,
+            stops=rows.offsets[1:].copy(),
+            reach=plan.reach,
+            sets=plan.sets,
+        )
 
     def _learn_unasked(self, batch: Batch) -> tuple[Ragged, Ints]:
         """Difference a trending series, unless it is rough and levels did better in the backtest.
@@ -136,8 +156,8 @@ class FuzzyModel(Model):
     def _learn(self, batch: Batch, differenced: Bools) -> tuple[Ragged, Ints]:
         from lagwise.kernels.fuzzy.panel import fit_fuzzy
 
-        plan = self._plan(batch)
-        offsets = offsets_of(np.full(len(batch), HEADER) + plan.row_sizes)
+        plan = self._plan(len(batch.regressor_names))
+        offsets = offsets_of(HEADER + plan.row_size + plan.keeps_states * batch.lengths)
         rows = Ragged(np.zeros(offsets[-1]), offsets)
         rows.values[offsets[:-1] + DIFFERENCED] = differenced
         origins = Origins.of(batch, WINDOWS, STEPS)
@@ -157,7 +177,7 @@ class FuzzyModel(Model):
                 f"log=True needs future regressors above zero, but they go down to {np.nanmin(future.regressors):g}. "
                 "Correct them, or fit with log=False."
             )
-        plan, horizon = self._plan(batch), future.horizon
+        plan, horizon = self._plan(len(batch.regressor_names)), future.horizon
         out = np.empty(len(batch) * horizon or len(batch.values))
         grades = np.zeros((horizon * trace, plan.sets))
         z = np.full(((len(batch.values) + horizon) * trace, len(batch.regressor_names) + 1), np.nan)
@@ -212,6 +232,11 @@ class FuzzyFit(Fit):
     model: FuzzyModel
 
     @property
+    def _learnt(self) -> Floats:
+        """The part of the row that the family's kernel fills."""
+        return self.row[HEADER:]
+
+    @property
     def differenced(self) -> bool:
         return bool(self.row[DIFFERENCED])
 
@@ -258,7 +283,7 @@ class FuzzyFit(Fit):
         needed, given = max(horizon - self.model._shortest_lag(), 0), 0 if X is None else _count_rows(X, len(names))
         if not needed <= given <= horizon:
             raise InputError(
-                f"A forecast of {horizon} step{'s' * (horizon > 1)} needs the next {needed} of the future values of "
+                f"A forecast of {counted(horizon, 'step')} needs the next {needed} of the future values of "
                 f"{', '.join(names)} and takes at most {horizon}, but X has {given}. Pass them as X, forecasting them "
                 "first if they are not known."
             )

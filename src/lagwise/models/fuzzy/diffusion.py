@@ -11,6 +11,21 @@ from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, one_of, whole_number
+from lagwise.kernels.fuzzy.diffusion import (
+    FACTOR,
+    FACTORS,
+    GIVEN,
+    GRID_FIELDS,
+    GRIDS,
+    HIGH,
+    LOW,
+    STEP,
+    Diffusion,
+    H,
+    first_cell,
+    grid_place,
+)
+from lagwise.kernels.fuzzy.sets import TIE
 from lagwise.models.contract import Refusals
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, texts_by_code
@@ -73,9 +88,8 @@ class NormalDiffusion(FuzzyModel):
     def _shortest_lag(self) -> int:
         return min(self.lags) if isinstance(self.lags, tuple) else 1
 
-    def _variables(self, batch: Batch) -> tuple[Ints, Ints]:
+    def _variables(self, regressors: int) -> tuple[Ints, Ints]:
         """The series and the lag of each input, and then of the target."""
-        regressors = len(batch.regressor_names)
         lags = sorted(set(self.lags)) if isinstance(self.lags, tuple) else range(1, self.lags + 1)
         inputs = list(product(range(regressors + (self.own_lags or not regressors)), lags))
         if self.nodes ** (len(inputs) + 1) > MAX_CELLS:
@@ -88,56 +102,59 @@ class NormalDiffusion(FuzzyModel):
         return columns, lagged
 
     def _given(self, width: int) -> Floats:
-        given = np.full((width, 3), np.nan)
+        given = np.full((width, GRID_FIELDS), np.nan)
         ends = self._grid_ends()
         for name, values in (("bounds", ends), ("h", self.h if isinstance(self.h, tuple) else ())):
             if len(values) not in (0, 1, width):
                 raise InputError(
                     f"{name} has {len(values)} entries, but needs {width}: one for each regressor, then the target's."
                 )
-        given[-len(ends) :, :2] = ends
-        given[:, 2] = np.nan if isinstance(self.h, str) else self.h
+        given[-len(ends) :, [LOW, HIGH]] = ends
+        given[:, H] = np.nan if isinstance(self.h, str) else self.h
         return given
 
-    def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy.diffusion import GIVEN, Diffusion
-
-        columns, lags = self._variables(batch)
-        cells, rule = self.nodes ** len(lags), RULES.index(self.h) if self.h in RULES else GIVEN
-        given = self._given(len(batch.regressor_names) + 1)
-        engine = Diffusion(columns, lags, self.nodes, cells, rule, self.normalize == "row", given)
-        return Plan(engine, 1 + 3 * len(lags) + 2 * cells, reach=int(lags.max()), sets=self.nodes)
+    def _plan(self, regressors: int) -> Plan:
+        columns, lags = self._variables(regressors)
+        cells = self.nodes ** len(lags)
+        engine = Diffusion(
+            columns=columns,
+            lags=lags,
+            nodes=self.nodes,
+            cells=cells,
+            rule=RULES.index(self.h) if self.h in RULES else GIVEN,
+            by_row=self.normalize == "row",
+            given=self._given(regressors + 1),
+        )
+        return Plan(engine, first_cell(len(lags)) + 2 * cells, reach=int(lags.max()), sets=self.nodes)
 
     def _refuse(self, batch: Batch) -> Refusals:
-        from lagwise.kernels.fuzzy.diffusion import FACTORS
-
-        cells = self.nodes ** len(self._variables(batch)[0])
+        cells = self.nodes ** len(self._variables(len(batch.regressor_names))[0])
         most = int(np.sqrt(MAX_WORK / cells / len(FACTORS))) if self.h == "cv" else MAX_WORK // cells
         observed = batch.observed
+        other_cure = ", or another h" if self.h == "cv" else ""
         return super()._refuse(batch) | {
             int(i): f"With a relation matrix of {cells:,} entries, {self!r} takes at most {most:,} values, but the "
-            f"series has {observed[i]:,}. Use its latest values, or fewer nodes{', or another h' * (self.h == 'cv')}."
+            f"series has {observed[i]:,}. Use its latest values, or fewer nodes{other_cure}."
             for i in np.flatnonzero(observed > most)
         }
 
     def _input_names(self, batch: Batch) -> list[str]:
-        columns, lags = self._variables(batch)
+        columns, lags = self._variables(len(batch.regressor_names))
         return [f"{series_names(batch)[column]}[t-{lag}]" for column, lag in zip(columns[:-1], lags)]
 
     def _outside(self, inputs: Floats, lows: Floats, steps: Floats) -> Bools:
-        from lagwise.kernels.fuzzy.sets import TIE
-
         middle = (self.nodes - 1) / 2
         return (steps > 0) & (np.abs(inputs - lows - middle * steps) > (middle + TIE) * steps)
 
     def _notes(self, rows: Ragged, batch: Batch) -> Texts:
         """Name the inputs of the first forecast that lie off their grids."""
-        columns, lags = self._variables(batch)
+        columns, lags = self._variables(len(batch.regressor_names))
         table, inputs, starts = self._table(batch), np.arange(len(lags) - 1), batch.offsets[:-1, None]
         at = np.maximum(batch.offsets[1:, None] - lags[:-1], starts)
         before = np.where(rows.column(DIFFERENCED)[:, None] > 0, table[np.maximum(at - 1, starts), columns[:-1]], 0)
-        lows = rows.offsets[:-1, None] + HEADER + 1 + inputs
-        outside = self._outside(table[at, columns[:-1]] - before, rows.values[lows], rows.values[lows + len(lags)])
+        grids = rows.offsets[:-1, None] + HEADER + inputs
+        lows, steps = (rows.values[grids + grid_place(field, 0, len(lags))] for field in (LOW, STEP))
+        outside = self._outside(table[at, columns[:-1]] - before, lows, steps)
         names = self._input_names(batch)
 
         def describe(code: int) -> str:
@@ -161,7 +178,7 @@ class DiffusionFit(FuzzyFit):
     @property
     def _settings(self) -> Floats:
         """The lowest nodes, the steps and the coefficients h."""
-        return self.row[HEADER + 1 : HEADER + 1 + 3 * len(self.variables)].reshape(3, -1)
+        return self._learnt[GRIDS : first_cell(len(self.variables))].reshape(GRID_FIELDS, -1)
 
     @property
     def grids(self) -> dict[str, Floats]:
@@ -179,10 +196,10 @@ class DiffusionFit(FuzzyFit):
     @property
     def h(self) -> Floats:
         """The diffusion coefficient of each of `variables`."""
-        return self._settings[2].copy()
+        return self._settings[H].copy()
 
     def _matrix(self, which: int) -> Floats:
-        logs = self.row[HEADER + 1 + self._settings.size :].reshape(2, *[self.model.nodes] * len(self.variables))[which]
+        logs = self._learnt[GRIDS + self._settings.size :].reshape(2, *[self.model.nodes] * len(self.variables))[which]
         return np.exp(logs[tuple(slice(len(grid)) for grid in self.grids.values())]).reshape(-1, len(self.centres))
 
     @property
@@ -197,7 +214,7 @@ class DiffusionFit(FuzzyFit):
 
     @property
     def params(self) -> dict[str, float]:
-        factor = {"factor on h": float(self.row[HEADER])} if self.model.h == "cv" else {}
+        factor = {"factor on h": float(self._learnt[FACTOR])} if self.model.h == "cv" else {}
         return {f"h {name}": float(h) for name, h in zip(self.variables, self.h)} | factor
 
     def _matrices(self) -> Matrices:
@@ -220,6 +237,6 @@ class DiffusionForecast(FuzzyForecast):
     def clipped(self) -> dict[str, Bools]:
         """For each input, the steps at which it lay off its grid and was moved to the nearest end."""
         fit, z = self.fit, self._trace[2]
-        columns, lags = fit.model._variables(fit.batch)
+        columns, lags = fit.model._variables(len(fit.batch.regressor_names))
         inputs = z[np.arange(-len(self.point), 0)[:, None] - lags[:-1], columns[:-1]]
-        return dict(zip(fit.variables, fit.model._outside(inputs, *fit._settings[:2, :-1]).T))
+        return dict(zip(fit.variables, fit.model._outside(inputs, *fit._settings[[LOW, STEP], :-1]).T))

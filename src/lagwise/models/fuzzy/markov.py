@@ -7,8 +7,9 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
 from lagwise.errors import InputError, whole_number
+from lagwise.kernels.fuzzy.markov import LOWS, RELATION, STEPS, Markov
 from lagwise.models.estimates import Estimates
-from lagwise.models.fuzzy.base import HEADER, MAX_CELLS, FuzzyFit, FuzzyModel, Matrices, Plan, number_labels
+from lagwise.models.fuzzy.base import MAX_CELLS, FuzzyFit, FuzzyModel, Matrices, Plan, number_labels
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,17 +22,15 @@ class FuzzyMarkov(FuzzyModel):
         super()._check()
         whole_number("nodes", self.nodes, 2, 1000)
 
-    def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy.markov import Markov
-
-        width = len(batch.regressor_names) + 1
+    def _plan(self, regressors: int) -> Plan:
+        width = regressors + 1
         cells = (width * self.nodes) ** 2
         if cells > MAX_CELLS:
             raise InputError(
                 f"{width} series with {self.nodes} nodes each make a relation matrix of {cells:,} entries, "
                 f"but the limit is {MAX_CELLS:,}. Use fewer nodes or regressors."
             )
-        return Plan(Markov(self.nodes), 2 * width + cells, reach=1, sets=self.nodes)
+        return Plan(Markov(self.nodes), RELATION * width + cells, reach=1, sets=self.nodes)
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "MarkovFit":
         return MarkovFit(self, estimates, batch, index)
@@ -43,8 +42,8 @@ class MarkovFit(FuzzyFit):
     @property
     def grids(self) -> dict[str, Floats]:
         """The nodes of each series."""
-        lows, steps = self.row[HEADER : HEADER + 2 * len(self.series_names)].reshape(2, -1, 1)
-        return dict(zip(self.series_names, lows + steps * np.arange(self.model.nodes)))
+        blocks = self._learnt[: RELATION * len(self.series_names)].reshape(RELATION, -1, 1)
+        return dict(zip(self.series_names, blocks[LOWS] + blocks[STEPS] * np.arange(self.model.nodes)))
 
     @property
     def centres(self) -> Floats:
@@ -54,7 +53,7 @@ class MarkovFit(FuzzyFit):
     def relation(self) -> Floats:
         """From the nodes of all series (rows) to the same one period later (columns), with the target's last."""
         width = len(self.series_names)
-        return self.row[HEADER + 2 * width :].reshape(width * self.model.nodes, -1).copy()
+        return self._learnt[RELATION * width :].reshape(width * self.model.nodes, -1).copy()
 
     @property
     def params(self) -> dict[str, float]:

@@ -12,12 +12,14 @@ from lagwise.arrays import Floats, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, one_of, whole_number
+from lagwise.kernels.fuzzy.rules import CENTRES, CHEN, DEEPEST, LENGTH, ORDER, SETS, SONG_CHISSOM, YU, Rules
 from lagwise.models.contract import Refusals
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.fit import Fit, Text
 from lagwise.models.fuzzy.base import HEADER, FuzzyFit, FuzzyForecast, FuzzyModel, Matrices, Plan, number_labels
 from lagwise.models.fuzzy.words import find_words, ranks, unknown_word
+from lagwise.models.layout import Rows
 
 # The first of each is kept unless another does better.
 INTERVALS = (7, 3, 5, 10, 15)
@@ -26,7 +28,6 @@ MAX_INTERVALS = 1000
 MAX_ORDER = 60
 MAX_VALUES = 100_000  # each distinct run of states takes a pass over the series
 _RULES_IN_SUMMARY = 30
-_ORDER, _SETS, _LENGTH, _CENTRES = range(HEADER, HEADER + 4)  # as kernels/fuzzy/rules.py lays out a row
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,13 +78,11 @@ class RuleModel(FuzzyModel):
     def _in_levels(self) -> bool:
         return bool(self.universe or self.words)
 
-    def _plan(self, batch: Batch) -> Plan:
-        from lagwise.kernels.fuzzy.rules import CENTRES, DEEPEST, Rules
-
+    def _plan(self, regressors: int) -> Plan:
         fixed = len(self.words) if self.words else self.intervals
         candidates = product((fixed,) if fixed else INTERVALS, (self.order,) if self.order else ORDERS)
         sets, orders = np.array(list(candidates), np.int64).T.copy()
-        width, most = len(batch.regressor_names) + 1, int(sets.max())
+        width, most = regressors + 1, int(sets.max())
         if most**width > 2**52:
             raise InputError(
                 f"{width} series with {most} sets each make {most}^{width} states, but the limit is 2^52. "
@@ -92,10 +91,25 @@ class RuleModel(FuzzyModel):
         low, high = self._bounds("universe", self.universe) if self.universe else (np.nan, np.nan)
         if self.words:
             low, high = -0.5, most - 0.5
-        flags = self.partition == "cmeans", bool(self._deepens), bool(self.words)
-        engine = Rules(self.method, orders, sets, low, high, *flags)
+        engine = Rules(
+            method=self.method,
+            orders=orders,
+            sets=sets,
+            low=low,
+            high=high,
+            cmeans=self.partition == "cmeans",
+            deepen=bool(self._deepens),
+            words=bool(self.words),
+        )
         reach = DEEPEST if self._deepens else int(orders.max())
-        return Plan(engine, CENTRES + width * most + batch.lengths, reach, most, len(sets))
+        return Plan(engine, CENTRES + width * most, reach=reach, sets=most, candidates=len(sets), keeps_states=True)
+
+    def _check_learnt(self, rows: Rows, plan: Plan) -> None:
+        width = rows.regressors + 1
+        rows.whole(ORDER, "order", 1, plan.engine.orders.max())
+        sets = rows.whole(SETS, "number of sets", plan.engine.sets.min(), plan.sets)
+        periods = rows.whole(LENGTH, "number of periods", 0, rows.lengths - plan.row_size)
+        rows.after(CENTRES + width * sets).numbers(periods, "state", -1, sets**width - 1)
 
     def _refuse(self, batch: Batch) -> Refusals:
         refusals = super()._refuse(batch)
@@ -113,7 +127,7 @@ class RuleModel(FuzzyModel):
         return refusals
 
     def _labels(self, rows: Ragged) -> Texts:
-        codes = (rows.column(_SETS) * 100 + rows.column(_ORDER)).astype(np.int64)
+        codes = (rows.column(HEADER + SETS) * 100 + rows.column(HEADER + ORDER)).astype(np.int64)
         return texts_by_code(codes, lambda code: f"{type(self).__name__}(intervals={code // 100}, order={code % 100})")
 
     def _restore(self) -> Callable[[Floats], Floats] | None:
@@ -139,21 +153,21 @@ class Chen(RuleModel):
     """
 
     deepen: bool = False
-    method = 0
+    method = CHEN
 
 
 @dataclass(frozen=True, repr=False)
 class Yu(RuleModel):
     """Yu's weighted fuzzy rules: the levels that have followed the present one, with more weight on recent cases."""
 
-    method = 1
+    method = YU
 
 
 @dataclass(frozen=True, repr=False)
 class SongChissom(RuleModel):
     """Song and Chissom's fuzzy relation: the levels that most surely followed the present one or its neighbours."""
 
-    method = 2
+    method = SONG_CHISSOM
 
 
 class RuleFit(FuzzyFit):
@@ -161,13 +175,13 @@ class RuleFit(FuzzyFit):
 
     @property
     def params(self) -> dict[str, float]:
-        return {"intervals": float(self.row[_SETS]), "order": float(self.row[_ORDER])}
+        return {"intervals": float(self._learnt[SETS]), "order": float(self._learnt[ORDER])}
 
     @property
     def grids(self) -> dict[str, Floats]:
         """The centres of each series' sets."""
-        sets = int(self.row[_SETS])
-        centres = self.row[_CENTRES : _CENTRES + len(self.series_names) * sets].reshape(-1, sets)
+        sets = int(self._learnt[SETS])
+        centres = self._learnt[CENTRES : CENTRES + len(self.series_names) * sets].reshape(-1, sets)
         return {name: row[~np.isnan(row)] for name, row in zip(self.series_names, centres)}
 
     @property
@@ -180,18 +194,18 @@ class RuleFit(FuzzyFit):
 
     @property
     def _codes(self) -> list[int]:
-        first = _CENTRES + len(self.series_names) * int(self.row[_SETS])
-        return self.row[first : first + int(self.row[_LENGTH])].astype(np.int64).tolist()
+        first = CENTRES + len(self.series_names) * int(self._learnt[SETS])
+        return self._learnt[first : first + int(self._learnt[LENGTH])].astype(np.int64).tolist()
 
     @property
     def states(self) -> Floats:
         """The target's set in each period of training from its first value, counting from 1; NaN at a gap."""
         codes = np.array(self._codes)
-        return np.where(codes < 0, np.nan, codes % self.row[_SETS] + 1)
+        return np.where(codes < 0, np.nan, codes % self._learnt[SETS] + 1)
 
     def _groups(self) -> dict[str, list[int]]:
         """For each condition, the sets that followed it, in time order."""
-        codes, order, sets = self._codes, int(self.row[_ORDER]), int(self.row[_SETS])
+        codes, order, sets = self._codes, int(self._learnt[ORDER]), int(self._learnt[SETS])
         groups = defaultdict(list)
         for t in range(order, len(codes)):
             if min(codes[t - order : t + 1]) >= 0:
@@ -200,7 +214,7 @@ class RuleFit(FuzzyFit):
         return {", ".join(names[code] for code in key): groups[key] for key in sorted(groups)}
 
     def _state_name(self, code: int) -> str:
-        *inputs, target = np.unravel_index(code, [int(self.row[_SETS])] * len(self.series_names))
+        *inputs, target = np.unravel_index(code, [int(self._learnt[SETS])] * len(self.series_names))
         parts = [self.set_names[target], *(f"{name}:{place + 1}" for name, place in zip(self.series_names, inputs))]
         return f"({' & '.join(parts)})" if inputs else parts[0]
 
@@ -233,8 +247,9 @@ class RuleFit(FuzzyFit):
             centres = ", ".join(f"{one} = {centre}" for one, centre in zip(names, number_labels(grid)))
             lines.append(f"Centres of the {self.scale} of {name}: {centres}")
         rules = self.rules.splitlines()
-        hidden = len(rules) - _RULES_IN_SUMMARY
-        return lines + rules[:_RULES_IN_SUMMARY] + [f"and {hidden} more in fit.rules"] * (hidden > 0)
+        if len(rules) > _RULES_IN_SUMMARY:
+            rules[_RULES_IN_SUMMARY:] = [f"and {len(rules) - _RULES_IN_SUMMARY} more in fit.rules"]
+        return lines + rules
 
     def _matrices(self) -> Matrices:
         groups = self._groups()

@@ -18,9 +18,10 @@ from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Distribution, Mapped
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 from lagwise.models.neural.nnar import NNAR, explained_shares
 
-SHARE, GAIN = range(2)
+SHARE, GAIN, WIDTH = range(3)
 MIN_VALIDATED = 24  # residuals
 EVIDENCE = 1.645  # standard errors: a one-sided test at 5%
 
@@ -46,7 +47,15 @@ class Hybrid(Composite):
 
     @property
     def network(self) -> NNAR:
-        return NNAR(self.lags, 0, self.size, season=1, difference=False, decay=self.decay, seed=self.seed)
+        return NNAR(
+            lags=self.lags,
+            seasonal_lags=0,
+            size=self.size,
+            season=1,
+            difference=False,
+            decay=self.decay,
+            seed=self.seed,
+        )
 
     @property
     def parts(self) -> dict[str, Model]:
@@ -65,6 +74,12 @@ class Hybrid(Composite):
 
     def _refuse(self, batch: Batch) -> Refusals:
         return self.linear.screen(batch)[2]
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(WIDTH)
+
+    def _regressors_of(self, part: str, rows: Rows) -> int:
+        return rows.regressors if part == "linear" else 0
 
     def _compose(self, batch: Batch, fitter: Fitter) -> Estimates:
         linear = fitter.fit("linear", batch)

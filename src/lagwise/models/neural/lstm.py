@@ -1,7 +1,6 @@
 """One recurrent network for a whole panel. PyTorch is imported only when it is fitted or forecasts.
 
-A parameter row is the series' profile, then its code. `Estimates.shared` is the settings below, the regressors'
-profile over the panel, and the weights.
+A parameter row is the series' profile, then its code.
 """
 
 from dataclasses import dataclass, replace
@@ -17,14 +16,16 @@ from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Distribution
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 from lagwise.models.neural.quantiles import MEDIAN, PROBABILITIES, Knots
 from lagwise.models.neural.scaling import panel_profile, profiles_of, refreshed, scaled, units
-from lagwise.models.neural.windows import CODE, Windows, feature_count
+from lagwise.models.neural.windows import CODE, DESCRIPTORS, REFERENCES, Windows, feature_count
 
 if TYPE_CHECKING:
     from lagwise.models.neural.recurrent import Network
 
 MIN_VALUES = 8
+MAX_WINDOW = 2000
 VALIDATION_WINDOWS = 512
 _STEPS_AT_ONCE = 50_000
 
@@ -37,6 +38,18 @@ class Settings(NamedTuple):
     steps: int
     validation_loss: float
     correlation: float  # of the errors at neighbouring steps ahead
+
+
+class Shared(NamedTuple):
+    """The pieces of `Estimates.shared`."""
+
+    settings: Floats
+    panel: Floats  # the regressors' profile over all series
+    weights: Floats
+
+    @classmethod
+    def of(cls, shared: Floats, regressors: int) -> "Shared":
+        return cls(*np.split(shared, np.cumsum([len(Settings._fields), 2 * regressors])))
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +82,7 @@ class LSTM(Model):
     def _check(self) -> None:
         for name in ("horizon", "history"):
             if getattr(self, name) is not None:
-                whole_number(name, getattr(self, name), 1, 2000)
+                whole_number(name, getattr(self, name), 1, MAX_WINDOW)
         for name, most in (("size", 1024), ("layers", 8), ("steps", 10_000_000), ("batch_size", 4096)):
             whole_number(name, getattr(self, name), 1, most)
         number_between("learning_rate", self.learning_rate, 1e-6, 1)
@@ -95,13 +108,17 @@ class LSTM(Model):
 
         validation = draw(held_out, VALIDATION_WINDOWS, batch.offsets[1:])
         check_every = int(np.clip(len(studied) // self.batch_size, 5, 150))
-        schedule = Schedule(self.steps, check_every, self.learning_rate, self.progress)
+        schedule = Schedule(
+            steps=self.steps, check_every=check_every, learning_rate=self.learning_rate, progress=self.progress
+        )
         network = self._network(batch).started(rng)
         trained = train(network, len(batch), lambda: draw(studied, self.batch_size, cuts), validation, schedule, rng)
         correlation = _correlation(
             trained.network.quantiles(validation[1], trained.codes[validation[0]]), validation[1]
         )
-        settings = Settings(history, horizon, trained.steps, trained.loss, correlation)
+        settings = Settings(
+            history=history, horizon=horizon, steps=trained.steps, validation_loss=trained.loss, correlation=correlation
+        )
         estimates = Estimates.of(np.hstack([profiles, trained.codes]), "LSTM")
         return replace(estimates, shared=np.concatenate([settings, panel, trained.network.weights]))
 
@@ -109,6 +126,21 @@ class LSTM(Model):
         rows = np.pad(profiles_of(batch), ((0, 0), (0, CODE)))
         notes = texts(len(batch), "The network was trained before this series arrived.")
         return replace(Estimates.of(rows, "LSTM", notes), shared=trained.shared)
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(2 * (1 + rows.regressors) + DESCRIPTORS + CODE)
+        rows.require(rows.seasons > 0, "season")
+        shared = Shared.of(rows.estimates.shared, rows.regressors)
+        rows.require(len(shared.weights) == self._weight_count(rows.regressors), "number of weights")
+        settings = Settings(*shared.settings)
+        rows.require(1 <= settings.history <= MAX_WINDOW and 1 <= settings.horizon <= MAX_WINDOW, "window")
+        rows.require(0 <= settings.steps <= self.steps, "number of steps")
+
+    def _weight_count(self, regressors: int) -> int:
+        """That of `Network`, worked out so that loading needs no PyTorch."""
+        inputs, size = feature_count(regressors) + CODE, self.size
+        memory = 4 * size * (inputs + size + 2 + (self.layers - 1) * (2 * size + 2))
+        return memory + (size + inputs + 1) * size + (size + 1) * (REFERENCES + len(PROBABILITIES))
 
     def _network(self, batch: Batch) -> "Network":
         from lagwise.models.neural.recurrent import Network
@@ -150,9 +182,11 @@ class _Runner:
     """A trained network beside the series that it is to forecast."""
 
     def __init__(self, model: LSTM, estimates: Estimates, batch: Batch) -> None:
-        count, rows = len(Settings._fields), estimates.parameters.matrix()
-        settings, panel, weights = np.split(estimates.shared, [count, count + 2 * len(batch.regressor_names)])
-        self.settings = Settings(*map(int, settings[:3]), *settings[3:])  # type: ignore[call-arg]
+        rows = estimates.parameters.matrix()
+        (history, horizon, steps, loss, correlation), panel, weights = Shared.of(
+            estimates.shared, len(batch.regressor_names)
+        )
+        self.settings = Settings(int(history), int(horizon), int(steps), loss, correlation)
         self.profiles, self.codes = refreshed(rows[:, :-CODE], batch), rows[:, -CODE:]
         self.data, self.network = scaled(batch, self.profiles, panel), model._network(batch).holding(weights)
 

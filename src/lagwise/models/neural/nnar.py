@@ -17,6 +17,7 @@ from lagwise.models.contract import Model, Refusals, Replay, too_short
 from lagwise.models.distributions import Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.fit import Fit
+from lagwise.models.layout import Rows
 from lagwise.models.regressors import regressor_notes
 
 MIN_EXAMPLES = 8
@@ -67,25 +68,41 @@ class NNAR(Model):
 
     def _estimate(self, batch: Batch) -> Estimates:
         headers = self._headers(batch)
-        weights = (headers[:, layout.SIZE] * (headers[:, layout.INPUTS] + 1) + 1).astype(np.int64)
+        weights = _weight_counts(headers[:, layout.SIZE], headers[:, layout.INPUTS])
         if weights.max() > MAX_WEIGHTS:
             raise InputError(
                 f"{self!r} would have {weights.max():,} weights in a network, and the limit is {MAX_WEIGHTS:,}. "
                 "Use fewer lags or regressors, or a smaller size."
             )
         columns = headers[:, layout.COLUMNS].astype(np.int64)
-        offsets = offsets_of(layout.HEADER + 2 * columns + weights * self._groups * WIDTH)
+        offsets = offsets_of(self._row_lengths(columns, weights))
         rows = Ragged(np.zeros(offsets[-1]), offsets)
         rows.values[positions(offsets[:-1], np.full(len(batch), layout.HEADER))] = headers.ravel()
         starts = np.random.default_rng(self.seed).uniform(-1, 1, (weights.max() * self._groups, WIDTH))
         fit_networks(batch.values, batch.offsets, batch.regressors, rows.values, rows.offsets, starts)
-        scales = rows.values[offsets[:-1, None] + layout.HEADER + 3 + 2 * np.arange(len(batch.regressor_names))]
+        regressor_scales = layout.SCALE + layout.PER_COLUMN * np.arange(1, len(batch.regressor_names) + 1)
+        scales = rows.values[offsets[:-1, None] + regressor_scales]
         notes = regressor_notes(batch, np.where(scales > 0, scales, np.nan))
         failed = np.isnan(rows.column(layout.DEVIATION))
         notes[failed] = (
             f"{self!r} has too few examples to learn from, because of the gaps. Fill them, or use difference=False."
         )
         return Estimates.of(rows, _labels(headers), notes, failed)
+
+    def _row_lengths(self, columns: Ints, weights: Ints) -> Ints:
+        return layout.HEADER + layout.PER_COLUMN * columns + weights * self._groups * WIDTH
+
+    def _check_rows(self, rows: Rows) -> None:
+        lags = rows.whole(layout.LAGS, "number of lags", 1, MAX_WEIGHTS)
+        seasonal = rows.whole(layout.SEASONAL_LAGS, "number of seasonal lags", 0, MAX_LAGS)
+        seasons = rows.whole(layout.SEASON, "season", 1, rows.seasons)
+        differenced = rows.whole(layout.DIFFERENCED, "flag of differencing", 0, 1)
+        columns, inputs = _columns_and_inputs(lags, seasonal, seasons, differenced, rows.regressors)
+        rows.whole(layout.COLUMNS, "number of columns", columns, columns)
+        rows.whole(layout.INPUTS, "number of inputs", inputs, inputs)
+        rows.whole(layout.GROUPS, "number of networks", self._groups, self._groups)
+        sizes = rows.whole(layout.SIZE, "size", 1, MAX_SIZE)
+        rows.require_length(self._row_lengths(columns, _weight_counts(sizes, inputs)))
 
     def _headers(self, batch: Batch) -> Floats:
         """Each series' shape of network."""
@@ -95,8 +112,7 @@ class NNAR(Model):
         lags = lags if self.lags is None else np.full(len(batch), self.lags)
         has_room = batch.observed > seasons + np.maximum(seasons // 2, MIN_EXAMPLES)
         seasonal = (seasons > 1) * (has_room.astype(np.int64) if self.seasonal_lags is None else self.seasonal_lags)
-        columns = 1 + len(batch.regressor_names) * (1 + differenced)
-        inputs = lags + np.maximum(seasonal - lags // seasons, 0) + columns
+        columns, inputs = _columns_and_inputs(lags, seasonal, seasons, differenced, len(batch.regressor_names))
         headers = np.zeros((len(batch), layout.HEADER))
         for field, value in (
             (layout.LAGS, lags),
@@ -126,6 +142,18 @@ class NNAR(Model):
         return NNARFit(self, estimates, batch, index)
 
 
+def _columns_and_inputs(
+    lags: Ints, seasonal: Ints, seasons: Ints, differenced: Ints, regressors: int
+) -> tuple[Ints, Ints]:
+    columns = 1 + regressors * (1 + differenced)
+    return columns, lags + np.maximum(seasonal - lags // seasons, 0) + columns
+
+
+def _weight_counts(sizes: np.ndarray, inputs: np.ndarray) -> Ints:
+    """Of one network."""
+    return (sizes * (inputs + 1) + 1).astype(np.int64)
+
+
 def _paths(rows: Ragged, batch: Batch, future: Future, series: Ints, paths: int, seed: int) -> Floats:
     draws = np.ascontiguousarray(shocks(paths + (-paths) % WIDTH, future.horizon, seed).T)
     drawn = _run(rows.take(series), batch.take(series), future.take(series), draws, seed % 2**32)
@@ -134,7 +162,7 @@ def _paths(rows: Ragged, batch: Batch, future: Future, series: Ints, paths: int,
 
 def explained_shares(estimates: Estimates) -> Floats:
     """How much of each fitted series' variance the networks predict in held-out examples."""
-    deviation, scale = estimates.parameters.column(layout.DEVIATION), estimates.parameters.column(layout.HEADER + 1)
+    deviation, scale = estimates.parameters.column(layout.DEVIATION), estimates.parameters.column(layout.SCALE)
     return 1 - np.divide(deviation, scale, np.ones(len(scale)), where=deviation < scale) ** 2
 
 
@@ -149,7 +177,7 @@ def _labels(headers: Floats) -> np.ndarray:
     def describe(shape: tuple[float, ...]) -> str:
         lags, seasonal, size, season, differenced = map(int, shape)
         name = f"NNAR({lags},{seasonal},{size})[{season}]" if seasonal else f"NNAR({lags},{size})"
-        return name + " on changes" * differenced
+        return f"{name} on changes" if differenced else name
 
     return texts_by_code(np.rec.fromarrays(headers[:, shown].T), describe)
 
@@ -170,9 +198,11 @@ class NNARFit(Fit):
         lags, seasonal, size = (int(self.params[name]) for name in ("lags", "seasonal_lags", "size"))
         noun = "change" if self.row[layout.DIFFERENCED] else "value"
         inputs = [f"the {lags} before it" if lags > 1 else "the one before it"]
-        inputs += [f"the same period in the last {f'{seasonal} cycles' if seasonal > 1 else 'cycle'}"] * (seasonal > 0)
-        inputs += ["the regressors"] * bool(self.batch.regressor_names)
+        if seasonal:
+            inputs.append(f"the same period in the last {f'{seasonal} cycles' if seasonal > 1 else 'cycle'}")
+        if self.batch.regressor_names:
+            inputs.append("the regressors")
         return (
             f"An average of {int(self.row[layout.GROUPS]) * WIDTH} neural networks, with {size} hidden "
-            f"unit{'s' * (size > 1)} each, predicts each {noun} from {' and '.join(inputs)}."
+            f"unit{'s' if size > 1 else ''} each, predicts each {noun} from {' and '.join(inputs)}."
         )

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, product
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, number_between, one_of
-from lagwise.kernels.numerics.selection import CRITERIA
+from lagwise.kernels.numerics.selection import CRITERIA, FIRST_MODEL, MODELS
 from lagwise.kernels.runtime.lanes import WIDTH
-from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
-from lagwise.kernels.smoothing.ets_run import HEADER, run_ets, simulate_ets
+from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, WINTERS, Form
+from lagwise.kernels.smoothing.ets_layout import ESTIMATED, FIRST_REGRESSOR, FORM, SEASONAL, SKIP
+from lagwise.kernels.smoothing.ets_run import run_ets, simulate_ets
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
+from lagwise.models.layout import LARGEST_WHOLE, Rows
 from lagwise.models.regressors import regressor_notes
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 PRIOR = np.array([0.6, 0.3, 0.03, 0.3, 0.2, 0.35, 0.95, 0.05])
 SEASON_SHRINKAGE = 1.5
 FORMS_AVERAGED = 5
+_FORM_SHAPE = (WINTERS + 1,) * FORM
 
 
 def parse_form(text: str) -> Form:
@@ -38,7 +41,12 @@ def parse_form(text: str) -> Form:
             f"{text!r} is no ETS form. Give the error (A or M), the trend (N, A, Ad, M or Md) and the season "
             '(N, A or M), as in "MAdM".'
         )
-    return Form("NAM".index(match[1]), "NAM".index(match[2][0]), len(match[2]) - 1, "NAM".index(match[3]))
+    return Form(
+        error="NAM".index(match[1]),
+        trend="NAM".index(match[2][0]),
+        damped=len(match[2]) - 1,
+        seasonal="NAM".index(match[3]),
+    )
 
 
 def form_label(error: int, trend: int, damped: int, seasonal: int) -> str:
@@ -69,6 +77,26 @@ def check_settings(model: Model, form: Form) -> None:
             number_between(name, value, *((-1e300, 1e300) if name.startswith("initial") else (0, 1)))
 
 
+def check_models(rows: Rows, forms: Ints) -> Rows:
+    """Each model of a row must have one of these forms. Returns what follows the models."""
+
+    def check(models: Rows) -> Ints:
+        form = [models.whole(place, "form", 0, WINTERS) for place in range(FORM)]
+        models.require(np.isin(_form_codes(form), _form_codes(forms.T)), "form")
+        seasonal = form[SEASONAL] > 0
+        models.require(~seasonal | (models.seasons > 1), "season")
+        models.number(ESTIMATED, "count of estimates", 0, LARGEST_WHOLE)
+        models.whole(SKIP, "number of start-up values", 0, np.maximum(models.seasons, 2))
+        return FIRST_REGRESSOR + models.regressors + seasonal * models.seasons
+
+    return rows.after_models(check)
+
+
+def _form_codes(fields: Any) -> Ints:
+    """One number for each form, from its (FORM, forms) fields."""
+    return np.asarray(np.ravel_multi_index(tuple(fields), _FORM_SHAPE))
+
+
 def run(estimates: Estimates, batch: Batch, future: Future) -> tuple[Floats, Floats]:
     series, rows = (batch.values, batch.offsets, batch.regressors), estimates.parameters
     return run_ets(*series, future.regressors, batch.seasons, rows.values, rows.offsets)
@@ -96,13 +124,13 @@ def _estimate(model: Model, batch: Batch, settings: "Settings") -> Estimates:
 
 
 def _labelled(model: Model, batch: Batch, rows: Ragged) -> Estimates:
-    failed = rows.column(0) == 0
-    places = np.r_[:4, HEADER + COMMON : HEADER + COMMON + len(batch.regressor_names)]
-    heaviest = rows.values.take(rows.offsets[:-1, None] + 1 + places, mode="clip")
+    failed = rows.column(MODELS) == 0
+    places = np.r_[:FORM, FIRST_REGRESSOR : FIRST_REGRESSOR + len(batch.regressor_names)]
+    heaviest = rows.values.take(rows.offsets[:-1, None] + FIRST_MODEL + places, mode="clip")
     heaviest[failed] = 0
-    codes = np.ravel_multi_index(tuple(heaviest[:, :4].astype(np.int64).T), (3, 3, 2, 3))
-    labels = texts_by_code(codes, lambda code: form_label(*map(int, np.unravel_index(code, (3, 3, 2, 3)))))
-    notes = regressor_notes(batch, heaviest[:, 4:])
+    codes = _form_codes(heaviest[:, :FORM].astype(np.int64).T)
+    labels = texts_by_code(codes, lambda code: form_label(*map(int, np.unravel_index(code, _FORM_SHAPE))))
+    notes = regressor_notes(batch, heaviest[:, FORM:])
     labels[failed], notes[failed] = "", f"{model!r} has no finite fit to this series. Use AutoETS() with all its forms."
     return Estimates.of(rows, labels, notes, failed)
 
@@ -146,12 +174,15 @@ class ETS(SmoothingFamily):
             refusals |= not_positive(form_label(*form), batch, "Use an additive form, or AutoETS()")
         return refusals | seasonless(self, batch) if form.seasonal else refusals
 
+    def _check_rows(self, rows: Rows) -> None:
+        check_models(rows, np.array([parse_form(self.form)])).require_length(0)
+
     def _estimate(self, batch: Batch) -> Estimates:
         from lagwise.kernels.smoothing.ets import STARTS, Settings
 
         form = parse_form(self.form)
         fixed = np.array([*(getattr(self, name) for name in settings_of(form)), *(self.initial_seasons or ())], float)
-        settings = Settings(np.array([form]), fixed, np.empty(0), 0.0, len(STARTS), 0, 1, False)
+        settings = Settings(forms=np.array([form]), fixed=fixed, starts=len(STARTS))
         return _estimate(self, batch, settings)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
@@ -171,7 +202,7 @@ def _paths(estimates: Estimates, batch: Batch, future: Future, i: int, paths: in
     n = int(np.flatnonzero(~np.isnan(y))[-1]) + 1
     draws = np.zeros((len(y) - n + future.horizon, -(-paths // WIDTH) * WIDTH))
     draws[:, :paths] = shocks(paths, len(draws), seed).T
-    regressors, model = batch.regressors[start : start + n], estimates.parameters[i][1:]
+    regressors, model = batch.regressors[start : start + n], estimates.parameters[i][FIRST_MODEL:]
     return simulate_ets(y[:n], regressors, future.regressors[i], batch.seasons[i], model, draws)[:paths]
 
 
@@ -210,10 +241,19 @@ class AutoETS(SmoothingFamily):
     def _settings(self) -> "Settings":
         from lagwise.kernels.smoothing.ets import Settings
 
-        free, criterion = np.full(COMMON, np.nan), CRITERIA.index(self.criterion)
-        if self.regularize:
-            return Settings(self._forms, free, PRIOR, SEASON_SHRINKAGE, 1, criterion, FORMS_AVERAGED, True)
-        return Settings(self._forms, free, np.empty(0), 0.0, 4, criterion, 1, True)
+        plain = Settings(
+            forms=self._forms,
+            fixed=np.full(COMMON, np.nan),
+            starts=4,
+            criterion=CRITERIA.index(self.criterion),
+            automatic=True,
+        )
+        if not self.regularize:
+            return plain
+        return plain._replace(prior=PRIOR, shrinkage=SEASON_SHRINKAGE, starts=1, keep=FORMS_AVERAGED)
+
+    def _check_rows(self, rows: Rows) -> None:
+        check_models(rows, self._forms).require_length(0)
 
     def _estimate(self, batch: Batch) -> Estimates:
         return _estimate(self, batch, self._settings).noting(brevity_notes(batch))
@@ -233,10 +273,14 @@ class AutoETS(SmoothingFamily):
 
 def _forms_in(rows: Ragged, batch: Batch) -> Bools:
     """Which of the stable forms each series' row holds: (series, forms)."""
-    found, starts, counts = np.zeros((len(batch), len(STABLE_FORMS)), np.bool_), rows.offsets[:-1] + 1, rows.column(0)
+    found = np.zeros((len(batch), len(STABLE_FORMS)), np.bool_)
+    starts = rows.offsets[:-1] + FIRST_MODEL
+    counts = rows.column(MODELS)
     for place in range(int(counts.max())):
         series = np.flatnonzero(counts > place)
-        forms = rows.values[starts[series, None] + np.arange(4)]
+        forms = rows.values[starts[series, None] + np.arange(FORM)]
         found[series] |= (forms[:, None] == STABLE_FORMS).all(axis=2)
-        starts[series] += HEADER + COMMON + len(batch.regressor_names) + (forms[:, 3] > 0) * batch.seasons[series]
+        starts[series] += (
+            FIRST_REGRESSOR + len(batch.regressor_names) + (forms[:, SEASONAL] > 0) * batch.seasons[series]
+        )
     return found

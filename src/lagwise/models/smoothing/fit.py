@@ -11,11 +11,21 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Future
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError
-from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, Form
-from lagwise.kernels.smoothing.ets_run import ESTIMATED, HEADER, SIGMA, WEIGHT, model_width
+from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
+from lagwise.kernels.smoothing.ets_filter import ADDITIVE, ALPHA, BETA, COMMON, GAMMA, MULTIPLICATIVE, PHI, Form
+from lagwise.kernels.smoothing.ets_layout import (
+    ESTIMATED,
+    FIRST_REGRESSOR,
+    HEADER,
+    SEASONAL,
+    SIGMA,
+    WEIGHT,
+    form_of,
+    model_width,
+)
 from lagwise.models.fit import Fit, Likelihood
 from lagwise.models.regressors import distinct_names
-from lagwise.models.smoothing.ets import form_label, run
+from lagwise.models.smoothing.ets import form_label, run, settings_of
 
 if TYPE_CHECKING:
     from lagwise.models.arima.spec import ARIMA
@@ -26,41 +36,39 @@ class ETSFit(Fit):
 
     @cached_property
     def _models(self) -> list[Floats]:
-        models, rest = [], self.row[1:]
-        for _ in range(int(self.row[0])):
-            width = model_width(rest[3] > 0, len(self.batch.regressor_names), self.season)
+        models, rest = [], self.row[FIRST_MODEL:]
+        for _ in range(int(self.row[MODELS])):
+            width = model_width(rest[SEASONAL] > 0, len(self.batch.regressor_names), self.season)
             models.append(rest[:width])
             rest = rest[width:]
         return models
 
     @property
     def form(self) -> Form:
-        return Form(*map(int, self.row[1:5]))
+        return form_of(self._models[0])
 
     @property
     def members(self) -> dict[str, float]:
-        return {form_label(*map(int, model[:4])): float(model[WEIGHT]) for model in self._models}
+        return {form_label(*form_of(model)): float(model[WEIGHT]) for model in self._models}
 
     @property
     def params(self) -> dict[str, float]:
-        form, values = self.form, self._models[0][HEADER:].tolist()
-        names = ["alpha", "beta", "gamma", "phi", "initial_level", "initial_slope"]
-        present = [True, form.trend, form.seasonal, form.damped, True, form.trend]
-        params = {name: value for name, value, has in zip(names, values, present) if has}
-        regressors = zip(distinct_names(self.batch.regressor_names, [*names, "sigma2"]), values[COMMON:])
+        values, settings = self._models[0][HEADER:].tolist(), settings_of(self.form)
+        params = {name: value for (name, has), value in zip(settings.items(), values) if has}
+        regressors = zip(distinct_names(self.batch.regressor_names, [*settings, "sigma2"]), values[COMMON:])
         sigma = float(self._models[0][SIGMA])
         return params | {name: value for name, value in regressors if not math.isnan(value)} | {"sigma2": sigma * sigma}
 
     @property
     def initial_seasons(self) -> Floats:
         """Starting with the first value's; empty if the form has no season."""
-        return self._models[0][HEADER + COMMON + len(self.batch.regressor_names) :].copy()
+        return self._models[0][FIRST_REGRESSOR + len(self.batch.regressor_names) :].copy()
 
     @cached_property
     def _states(self) -> Floats:
         """The heaviest form's fit, innovation, level, slope and season, aligned with the series."""
         row = np.concatenate([[1.0], self._models[0]])
-        row[1 + WEIGHT] = 1.0
+        row[FIRST_MODEL + WEIGHT] = 1.0
         alone = replace(self.estimates, parameters=Ragged.of_matrix(row[None]))
         series = self.model.prepared(self.batch, alone)
         states = run(alone, series, Future.blank(1, 0))[1]
@@ -94,11 +102,12 @@ class ETSFit(Fit):
         """The ARIMA, with fixed coefficients, that forecasts as this linear form does once the start has faded."""
         from lagwise.models.arima.spec import ARIMA
 
-        form, (alpha, beta, gamma, phi) = self.form, self._models[0][HEADER : HEADER + 4]
+        form = self.form
+        alpha, beta, gamma, phi = self._models[0][HEADER:][[ALPHA, BETA, GAMMA, PHI]]
         if max(form.error, form.trend, form.seasonal) > ADDITIVE or len(self._models) > 1 or self.batch.regressor_names:
             raise InputError(
                 f"Only one additive form without regressors equals an ARIMA, and this fit is {' + '.join(self.members)}"
-                f'{" with regressors" * bool(self.batch.regressor_names)}. Fit one such as ETS("AAdA").'
+                f'{" with regressors" if self.batch.regressor_names else ""}. Fit one such as ETS("AAdA").'
             )
         m = self.season if form.seasonal else 1
         damping, cycle = np.array([1.0, -phi] if form.trend else [1.0]), np.r_[1.0, np.zeros(m - 1), gamma - 1.0]
@@ -112,9 +121,13 @@ class ETSFit(Fit):
     def explain(self) -> str:
         form, alpha = self.form, self.params["alpha"]
         pace = "quickly" if alpha > 0.6 else "slowly" if alpha < 0.2 else "steadily"
-        growth = "a growth rate" if form.trend == MULTIPLICATIVE else "a trend"
-        parts = [f"{growth} that {'fades' if form.damped else 'carries on'}"] * bool(form.trend)
-        size = "is of constant size" if form.seasonal == ADDITIVE else "grows with the level"
-        parts += [f"a season of {self.season} periods that {size}"] * bool(form.seasonal)
-        parts += [f"the effect of {', '.join(self.batch.regressor_names)}"] * bool(self.batch.regressor_names)
+        parts = []
+        if form.trend:
+            growth = "a growth rate" if form.trend == MULTIPLICATIVE else "a trend"
+            parts.append(f"{growth} that {'fades' if form.damped else 'carries on'}")
+        if form.seasonal:
+            size = "is of constant size" if form.seasonal == ADDITIVE else "grows with the level"
+            parts.append(f"a season of {self.season} periods that {size}")
+        if self.batch.regressor_names:
+            parts.append(f"the effect of {', '.join(self.batch.regressor_names)}")
         return f"Follows a level that adapts {pace}" + (f", with {' and '.join(parts)}." if parts else ".")

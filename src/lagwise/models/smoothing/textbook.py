@@ -9,10 +9,12 @@ from lagwise.data.batch import Batch
 from lagwise.data.ragged import Ragged
 from lagwise.errors import InputError, one_of
 from lagwise.kernels.smoothing.ets_filter import ADDITIVE, NONE, WINTERS, Form
+from lagwise.kernels.smoothing.ets_layout import TEXTBOOK_BETA, TEXTBOOK_EXTRAS, TEXTBOOK_GAMMA
 from lagwise.kernels.smoothing.holt_winters import fit_holt_winters
 from lagwise.models.contract import Refusals, not_positive, seasonless, too_short
 from lagwise.models.estimates import Estimates, texts_by_code
-from lagwise.models.smoothing.ets import SmoothingFamily, check_settings, settings_of
+from lagwise.models.layout import Rows
+from lagwise.models.smoothing.ets import SmoothingFamily, check_models, check_settings, settings_of
 from lagwise.models.smoothing.fit import ETSFit
 
 
@@ -41,6 +43,9 @@ class Textbook(SmoothingFamily):
             refusals |= not_positive("A multiplicative season", batch, 'Use seasonal="additive"')
         return refusals | seasonless(self, batch)
 
+    def _check_rows(self, rows: Rows) -> None:
+        check_models(rows, np.array([self._form])).require_length(TEXTBOOK_EXTRAS)
+
     def _estimate(self, batch: Batch) -> Estimates:
         form, absent = self._form, {"beta": 0.0, "gamma": 0.0, "phi": 1.0, "initial_slope": 0.0}
         given = [getattr(self, name) if present else absent[name] for name, present in settings_of(form).items()]
@@ -48,7 +53,11 @@ class Textbook(SmoothingFamily):
         rows = Ragged(
             *fit_holt_winters(batch.values, batch.offsets, batch.seasons, form, fixed, self.loss == "absolute")
         )
-        name = type(self).__name__ + " damped" * form.damped + " multiplicative" * (form.seasonal == WINTERS)
+        name = type(self).__name__
+        if form.damped:
+            name += " damped"
+        if form.seasonal == WINTERS:
+            name += " multiplicative"
         return Estimates.of(rows, texts_by_code(batch.seasons, lambda m: f"{name}[{m}]" if form.seasonal else name))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "TextbookFit":
@@ -118,8 +127,9 @@ class HoltWinters(Textbook):
 class TextbookFit(ETSFit):
     @property
     def params(self) -> dict[str, float]:
-        params = super().params
-        return params | {name: float(value) for name, value in zip(("beta", "gamma"), self.row[-2:]) if name in params}
+        params, extras = super().params, self.row[-TEXTBOOK_EXTRAS:].tolist()
+        textbook = {"beta": extras[TEXTBOOK_BETA], "gamma": extras[TEXTBOOK_GAMMA]}
+        return {name: textbook.get(name, value) for name, value in params.items()}
 
     @property
     def members(self) -> dict[str, float]:

@@ -16,6 +16,7 @@ from lagwise.models.contract import Model, Refusals, Replay
 from lagwise.models.distributions import Bell, Distribution, series_shocks
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit, Likelihood
+from lagwise.models.layout import Rows
 from lagwise.models.var.analysis import VARSystem
 from lagwise.models.var.system import (
     CRITERIA,
@@ -75,13 +76,19 @@ class VAR(Model):
             return super().fit(y, X)
         batch, names = read_system(y, X, options)
         batch, _, refusals = self.screen(replace(batch, names=np.array(names, object)))
-        for series, reason in refusals.items():
+        if refusals:
+            series, reason = next(iter(refusals.items()))
             raise InputError(f"{names[series]}: {reason}")
         return VARSystem(self, self._estimate(batch), batch)
 
     def _refuse(self, batch: Batch) -> Refusals:
         reason = "The series is constant, which makes a VAR collinear. Leave it out, or use Naive()."
         return dict.fromkeys(np.flatnonzero(batch.reduce(np.fmax) == batch.reduce(np.fmin)).tolist(), reason)
+
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(0)
+        deterministic = len(_TRENDS[self.trend]) + (self.season or 1) - 1
+        rows.require(System.is_packed(rows.estimates.shared, deterministic, rows.regressors), "system of equations")
 
     def _estimate(self, batch: Batch) -> Estimates:
         names = names_of(batch)
@@ -103,7 +110,16 @@ class VAR(Model):
         except DependentColumnError as error:
             raise InputError(_collinearity(error.column, rows, labels, names)) from None
         counts = np.array([p, used, batch.starts[0]], np.float64)
-        system = System(centre, scale, coefficients, covariance, root, criteria, own, counts)
+        system = System(
+            centre=centre,
+            scale=scale,
+            coefficients=coefficients,
+            covariance=covariance,
+            root=root,
+            criteria=criteria,
+            own=own,
+            counts=counts,
+        )
         estimates = Estimates.of(np.empty((k, 0)), f"VAR({p})", texts(k, "" if system.stable else _EXPLOSIVE))
         return replace(estimates, shared=system.pack())
 
@@ -146,9 +162,10 @@ class VAR(Model):
         if future:
             y = np.concatenate([y, np.full((future.horizon, system.k), np.nan)])
             given = np.concatenate([given, future.regressors], axis=1)
-        for j in np.flatnonzero((system.own == 0) & _differs(given)):
+        if len(changed := np.flatnonzero((system.own == 0) & _differs(given))):
+            name = batch.regressor_names[changed[0]]
             raise InputError(
-                f"{batch.regressor_names[j]} was the same for all the series when the VAR was fitted, but now it "
+                f"{name} was the same for all the series when the VAR was fitted, but now it "
                 "differs between them. Give it one value for each period."
             )
         since = batch.starts[0] - system.origin + np.arange(len(y))
@@ -221,9 +238,9 @@ def names_of(batch: Batch) -> list[str]:
 def side_by_side(batch: Batch, names: Sequence[str]) -> Floats:
     """The series as the columns of a matrix."""
     starts, ends = batch.starts, batch.ends
-    for other in np.flatnonzero((starts != starts[0]) | (ends != ends[0])).tolist():
+    if len(others := np.flatnonzero((starts != starts[0]) | (ends != ends[0]))):
         label = batch.calendar.label if batch.calendar else str
-        spans = (f"{names[i]} runs from {label(starts[i])} to {label(ends[i] - 1)}" for i in (0, other))
+        spans = (f"{names[i]} runs from {label(starts[i])} to {label(ends[i] - 1)}" for i in (0, others[0]))
         shared = starts.max() < ends.min()
         cure = (
             f"Keep only {label(starts.max())} to {label(ends.min() - 1)}, or leave one out"

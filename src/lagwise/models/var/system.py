@@ -14,6 +14,7 @@ from lagwise.kernels.var.recursions import filter_system, propagate
 from lagwise.kernels.var.regression import back_substitute, triangulate
 
 CRITERIA = ("aic", "hq", "bic", "fpe")
+LAGS, OBSERVATIONS, ORIGIN, COUNTS = range(4)  # ORIGIN is the first calendar step
 
 
 class DependentColumnError(Exception):
@@ -32,9 +33,10 @@ class System:
     root: Floats  # inv(Z'Z) = root @ root.T
     criteria: Floats  # (lags tried, CRITERIA), in the user's units; the FPE as a logarithm
     own: Floats  # for each regressor, 1 if every series has its own values
-    counts: Floats  # lags, observations used, the first calendar step
+    counts: Floats  # the COUNTS above
 
     def pack(self) -> Floats:
+        """Each array's rows and columns, with -1 for those of a vector, and then the arrays."""
         arrays = vars(self).values()
         shapes = [size for array in arrays for size in (*array.shape, -1)[:2]]
         return np.concatenate([shapes, *arrays], axis=None)
@@ -49,21 +51,47 @@ class System:
             at += array.size
         return cls(*arrays)
 
+    @classmethod
+    def is_packed(cls, packed: Floats, deterministic: int, regressors: int) -> bool:
+        """Whether these numbers are a whole system with that many deterministic terms and regressors."""
+        shapes = packed[: 2 * len(cls.__dataclass_fields__)]
+        if len(shapes) == len(packed) or not ((shapes == np.floor(shapes)) & (np.abs(shapes) < len(packed))).all():
+            return False
+        heights, widths = shapes.reshape(-1, 2).T
+        if heights.min() < 0 or len(shapes) + heights @ np.abs(widths) != len(packed):
+            return False
+        system = cls.unpack(packed)
+        if system.counts.shape != (COUNTS,) or not np.isfinite(system.counts).all() or abs(system.origin) >= 2**62:
+            return False
+        k, separate = system.k, np.count_nonzero(system.own)
+        terms = deterministic + regressors + (k - 1) * separate
+        size = terms + k * system.p
+        return (
+            k > 0
+            and system.p >= 0
+            and system.own.shape == (regressors,)
+            and system.centre.shape == system.scale.shape == (terms + k,)
+            and system.coefficients.shape == (k, size)
+            and system.covariance.shape == (k, k)
+            and system.root.shape == (size, size)
+            and system.criteria.shape[1:] == (len(CRITERIA),)
+        )
+
     @property
     def k(self) -> int:
         return len(self.covariance)
 
     @property
     def p(self) -> int:
-        return int(self.counts[0])
+        return int(self.counts[LAGS])
 
     @property
     def observations(self) -> int:
-        return int(self.counts[1])
+        return int(self.counts[OBSERVATIONS])
 
     @property
     def origin(self) -> int:
-        return int(self.counts[2])
+        return int(self.counts[ORIGIN])
 
     @property
     def terms(self) -> int:

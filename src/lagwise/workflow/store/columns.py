@@ -1,5 +1,7 @@
 """Fits as the rows of a store, and back. Every model is a spec, its estimates and the series, so none has code here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -20,6 +22,7 @@ from lagwise.errors import InputError
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
+from lagwise.models.layout import check_batch
 from lagwise.models.registry import model_text, parse_model
 from lagwise.workflow.pipeline import estimate_panel, require_some
 from lagwise.workflow.store.file import StorePath, read_store, resolved, write_store
@@ -44,7 +47,8 @@ def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyStat
             f"{path} holds a model that this lagwise does not know. If it is your own, register it first, with "
             f"lagwise.register or --plugin; otherwise upgrade lagwise. {error}"
         ) from None
-    panel = _panel(frame, header)
+    with _intact(path):
+        panel = _panel(frame, header)
     estimated_on = _array(frame["estimated_on"])
     outdated = header.get("learnt", "") != model.learnt_version
     if outdated:
@@ -52,7 +56,9 @@ def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyStat
         require_some(panel, estimates.failed, estimates.notes)
         estimated_on = np.where(estimated_on > 0, panel.batch.lengths, 0)
     else:
-        estimates = _estimates(frame, "fit", model, by_name=header["version"] > 1)
+        with _intact(path):
+            estimates = _estimates(frame, "fit", model, by_name=header["version"] > 1)
+            model.check_estimates(estimates, panel.batch)
     last_update = _last_update(frame, header, panel.batch)
     return kind(
         model,
@@ -67,6 +73,16 @@ def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyStat
         scores=last_update.scores if last_update else None,
         renewed=outdated,
     )
+
+
+@contextmanager
+def _intact(path: StorePath) -> Iterator[None]:
+    """A checksum can hold for rows that no fit has made."""
+    try:
+        yield
+    except (ValueError, pl.exceptions.PolarsError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(f"{path} is damaged. {cause}. Restore it from a backup, or fit the series again.") from None
 
 
 def save_state(fits: State, path: StorePath, overwrite: bool = False) -> None:
@@ -142,6 +158,7 @@ def _panel(frame: pl.DataFrame, header: dict[str, Any]) -> Panel:
     starts, seasons = _array(frame["start"]), _array(frame["season"])
     factors = tuple(Factor(column, baseline, tuple(levels)) for column, baseline, levels in header.get("factors", ()))
     batch = Batch(values.values, values.offsets, regressors, names, starts, seasons, calendar, factors=factors)
+    check_batch(batch)
     ids = pl.DataFrame([frame[f"id.{name}"].alias(name) for name in header["ids"]])
     frequency = f"{calendar.name} " if calendar.dated else ""
     last = calendar.label(batch.ends.max() - 1)
