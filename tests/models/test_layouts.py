@@ -27,7 +27,7 @@ def test_a_changed_and_signed_store_is_refused_or_harmless():
     assert peak_kilobytes < 2_000_000
 
 
-@pytest.mark.parametrize("model", every_model(), ids=repr)
+@pytest.mark.parametrize("model", [*every_model(), lw.LSTM(size=5, layers=3, steps=2, progress=False)], ids=repr)
 @pytest.mark.parametrize("regressors", [0, 2])
 def test_whatever_a_fit_makes_passes(model, regressors):
     need_extras(model)

@@ -189,9 +189,8 @@ def _linearise(
         if len(products):
             terms[SLOPE] = 0.0 if settings.flat else terms[SLOPE]
             for j in range(size):
-                derivative = terms[j] * (
-                    slope if j < FIRST_CHANGE + len(curve.knots) else trend if multiplied[j] else 1.0
-                )
+                in_trend = j < FIRST_CHANGE + len(curve.knots)
+                derivative = terms[j] * (slope if in_trend else trend if multiplied[j] else 1.0)
                 block[j * BLOCK + filled // WIDTH, filled % WIDTH] = derivative
                 response += derivative * curve.coefficients[j]
             block[size * BLOCK + filled // WIDTH, filled % WIDTH] = response
@@ -248,13 +247,9 @@ def _follow_path(table: Floats, knots: int, n: int, knot_prior: float, work: Flo
 
 @inner_loop
 def _ridge(curve: Curve, settings: Settings, j: int) -> float:
-    return (
-        1 / LINE_PRIOR**2
-        if j < FIRST_CHANGE
-        else 0.0
-        if j < FIRST_CHANGE + len(curve.knots)
-        else 1 / settings.term_prior**2
-    )
+    if j < FIRST_CHANGE:
+        return 1 / LINE_PRIOR**2
+    return 0.0 if j < FIRST_CHANGE + len(curve.knots) else 1 / settings.term_prior**2
 
 
 @inner_loop

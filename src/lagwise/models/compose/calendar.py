@@ -165,15 +165,11 @@ class WithCalendar(Wrapper):
         return chosen | chosen.any(axis=0) if self.joint else chosen
 
     def _check_rows(self, rows: Rows) -> None:
-        starts, ends, margin = (
-            rows.batch.starts[rows.series],
-            rows.batch.ends[rows.series],
-            rows.batch.lengths[rows.series],
-        )
-        first = rows.whole(
-            FIRST_STEP, "first period", starts - margin, ends + margin
-        )  # the history may have been revised
-        rows.whole(LAST_STEP, "last period", first, ends + margin)
+        margin = rows.batch.lengths  # the history may have been revised since
+        earliest = (rows.batch.starts - margin)[rows.series]
+        latest = (rows.batch.ends + margin)[rows.series]
+        first = rows.whole(FIRST_STEP, "first period", earliest, latest)
+        rows.whole(LAST_STEP, "last period", first, latest)
         rows.after(CHECKSUMS).numbers(rows.lengths - CHECKSUMS, "calendar column", 0, np.full(len(first), 2**32 - 1))
 
     def _regressors_of(self, part: str, rows: Rows) -> Ints:

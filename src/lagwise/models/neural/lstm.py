@@ -183,10 +183,9 @@ class _Runner:
 
     def __init__(self, model: LSTM, estimates: Estimates, batch: Batch) -> None:
         rows = estimates.parameters.matrix()
-        (history, horizon, steps, loss, correlation), panel, weights = Shared.of(
-            estimates.shared, len(batch.regressor_names)
-        )
-        self.settings = Settings(int(history), int(horizon), int(steps), loss, correlation)
+        settings, panel, weights = Shared.of(estimates.shared, len(batch.regressor_names))
+        stored = Settings(*settings)
+        self.settings = stored._replace(history=int(stored.history), horizon=int(stored.horizon))
         self.profiles, self.codes = refreshed(rows[:, :-CODE], batch), rows[:, -CODE:]
         self.data, self.network = scaled(batch, self.profiles, panel), model._network(batch).holding(weights)
 
