@@ -19,6 +19,7 @@ from lagwise.data.reading.layout import VALUE
 from lagwise.data.regressors.factors import Factor
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
+from lagwise.forking import require_polars_threads
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
@@ -86,6 +87,7 @@ def _intact(path: StorePath) -> Iterator[None]:
 
 
 def save_state(fits: State, path: StorePath, overwrite: bool = False) -> None:
+    require_polars_threads()
     panel, batch = fits.panel, fits.panel.batch
     columns = {f"id.{column.name}": column for column in panel.ids} | {
         "start": batch.starts,
