@@ -12,7 +12,7 @@ from lagwise.data.options import AGGREGATES, ReadOptions
 from lagwise.data.reading.read import load_future
 
 NAN = np.nan
-RAGGED = "sku,month,sold\na,2024-01,5\na,2024-02,6\na,2024-04,8\na,2024-05,\nb,2024-02,3\nb,2024-03,4\n"
+RAGGED = "sku,month,sold\na,2024-01,5\na,2024-02,6\na,2024-04,8\na,2024-05,\na,2024-06,9\nb,2024-02,3\nb,2024-03,4\n"
 
 
 def frame(times, key="a", **columns):
@@ -21,13 +21,13 @@ def frame(times, key="a", **columns):
 
 def test_absent_rows_are_missing_and_noted(load):
     panel = load(RAGGED)
-    assert_array_equal(panel.batch.values, [5, 6, NAN, 8, NAN, 3, 4])
+    assert_array_equal(panel.batch.values, [5, 6, NAN, 8, NAN, 9, 3, 4])
     assert panel.notes[0] == "1 value is missing. 1 period without a row: taken as missing."
     assert panel.notes[1].startswith("Ends at 2024-03-01")
 
 
 def test_zeros_run_to_the_last_date_but_not_before_the_first_row(load):
-    assert_array_equal(load(RAGGED, gaps="zero").batch.values, [5, 6, 0, 8, NAN, 3, 4, 0, 0])
+    assert_array_equal(load(RAGGED, gaps="zero").batch.values, [5, 6, 0, 8, NAN, 9, 3, 4, 0, 0, 0])
     wide = "sku,2024-01,2024-02,2024-03,2024-04\na,5,,n/a,8\nb,,3,4,\n"
     assert_array_equal(load(wide, gaps="zero").batch.values, [5, 0, NAN, 8, 3, 4, 0])
     assert_array_equal(load(wide).batch.values, [5, NAN, NAN, 8, 3, 4, NAN])
@@ -36,7 +36,7 @@ def test_zeros_run_to_the_last_date_but_not_before_the_first_row(load):
 def test_the_origin_ends_every_series(load):
     assert_array_equal(load(RAGGED, origin="2024-04").batch.values, [5, 6, NAN, 8, 3, 4, NAN])
     assert_array_equal(load(RAGGED, origin="Jan 2024", gaps="zero").batch.values, [5, NAN])
-    assert load(RAGGED, origin="last").batch.lengths.tolist() == [5, 4]
+    assert load(RAGGED, origin="last").batch.lengths.tolist() == [6, 5]
     for origin, message in (("2020-01-01", "before the first row"), ("soon", "--origin soon is not a date")):
         with pytest.raises(InputError, match=message):
             load(RAGGED, origin=origin)

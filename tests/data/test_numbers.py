@@ -37,7 +37,7 @@ def test_spellings(texts, numbers):
 
 
 @pytest.mark.parametrize(
-    "text", ["12 kg", "1,23,4", "1.2.3", "1 2", "(5", "--5", "<5", "#REF!", "1/2", "5k", "$", "1-2", "10²"]
+    "text", ["12 kg", "1,23,4", "1.2.3", "1 2", "(5", "--5", "#REF!", "1/2", "5k", "$", "1-2", "10²"]
 )
 def test_other_text_is_refused(text):
     with pytest.raises(InputError, match=r"Row 1: .* is not a number"):

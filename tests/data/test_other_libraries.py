@@ -19,8 +19,9 @@ import xlsxwriter
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lagwise as lw
+from lagwise.data.regressors import days_off
 from lagwise.data.regressors.days_off import country_code, working_days
-from lagwise.data.regressors.events import period_days
+from lagwise.data.regressors.events import holiday_columns, period_days
 from lagwise.data.series import as_batch
 from lagwise.data.write import write_table
 
@@ -199,3 +200,36 @@ def test_a_full_disk_is_named_and_spares_the_old_file(tmp_path, suffix):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("names_its_version", [True, False])
+def test_a_store_outlives_a_holiday_that_is_renamed(tmp_path, monkeypatch, names_its_version):
+    dates = pd.date_range("2020-01-01", "2023-12-20")
+    y = np.random.default_rng(0).normal(100, 1, len(dates)) - 70 * ((dates.month == 12) & (dates.day == 25))
+    listed = days_off._year
+
+    def under_old_names(*arguments):
+        return tuple((name.replace("Christmas Day", "Yule"), day) for name, day in listed(*arguments))
+
+    with monkeypatch.context() as old:
+        old.setattr(days_off, "_year", under_old_names)
+        old.setattr(holidays, "__version__", "0.1")
+        if not names_its_version:  # as format 1 does not
+            old.setattr(lw.Decomposable, "learnt_version", "")
+        holiday_columns.cache_clear()
+        lw.fit(pd.DataFrame({"ds": dates, "y": y}), lw.Decomposable(holidays="DE")).save(tmp_path / "s.lagwise")
+    holiday_columns.cache_clear()
+    days_off._regional.cache_clear()
+    with pytest.warns(UserWarning, match="fitted again"):
+        assert_allclose(lw.load(tmp_path / "s.lagwise").forecast(6)["forecast"][3:], [100, 30, 100], atol=4)
+
+
+def test_sundays_are_no_holidays_in_any_version(monkeypatch):
+    monkeypatch.setattr(days_off, "_package_calendar", lambda code, **options: with_sundays(options["years"]))
+
+    def with_sundays(year):
+        calendar = holidays.country_holidays("SE", years=year, language="en_US")
+        calendar.update(dict.fromkeys(pd.date_range(str(year), periods=52, freq="W-SUN").date, "Sunday"))
+        return calendar
+
+    assert 10 < len(days_off._year.__wrapped__("SE", 2024, True)) < 20

@@ -10,7 +10,8 @@ import pytest
 from support import ROOT, airline, awkward_cases, panel_frame, seasonal_series
 
 import lagwise as lw
-from lagwise.data.calendar import HOUR, Calendar
+from lagwise.data.calendar import Calendar
+from lagwise.data.days import HOUR
 from lagwise.report.html import charts, record, sections, words
 from lagwise.report.html.totals import choose_comparison
 

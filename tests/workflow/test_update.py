@@ -70,13 +70,14 @@ def test_rows_sent_twice_change_nothing_but_two_that_disagree_are_refused(fits, 
 
 def test_a_revision_replaces_a_value_and_a_blank_does_not(fits):
     updated = fits.update(rows({"a": [np.nan, 150, np.nan]}, 58))
-    assert_array_equal(updated["a"].y[57:], [A[57], A[58], 150, np.nan])
+    assert_array_equal(updated["a"].y[57:], [A[57], A[58], 150])  # the blank last month has yet to happen
     assert str(updated.changes) == "1 value revised."
+    updated = fits.update(rows({"a": [np.nan, 150]}, 60))
     assert updated.summary()["note"].to_list()[:2] == [
         "1 value is missing.",
-        "Ends at 2024-12-01, before the table's last period, 2025-01-01.",
+        "Ends at 2024-12-01, before the table's last period, 2025-02-01.",
     ]
-    assert updated.update(part(60, 61)).summary()["note"].is_null().all()
+    assert updated.update(part(60, 62)).summary()["note"].is_null().all()
 
 
 @pytest.mark.parametrize("step", [-3, 1])

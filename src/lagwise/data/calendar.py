@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Ints
+from lagwise.data.days import DAY, HOUR, MINUTE, SECOND, THURSDAY, first_days, months_of
+from lagwise.data.schedule import Schedule
 from lagwise.errors import MAX_SEASON, InputError
 
-SECOND = 1_000_000
-MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 MONTH_END = 31
-THURSDAY = 3  # the weekday of 1970-01-01, with Monday as 0
 BUSINESS_DAYS = (0, 1, 2, 3, 4)
 _LONGEST_MAIN_SEASON = 288
 _LAST_YEAR = 200_000  # polars' dates end a little later
@@ -22,7 +21,10 @@ Edge = Literal["start", "end"]
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
-    """Step k is the period that starts `anchor + k * size` units after the start of 1970."""
+    """Step k is the period that starts `anchor + k * size` units after the start of 1970.
+
+    With a `schedule`, that says where each step lies, and `unit` and `size` give only the usual length of a period.
+    """
 
     unit: Literal["step", "microsecond", "day", "month"] = "step"
     size: int = 1
@@ -34,9 +36,14 @@ class Calendar:
     zone: str | None = None
     elapsed: bool = False  # counts real time, not the zone's wall clock
     marks: Edge | None = None  # whether a date starts or ends its period; None if nothing said
+    schedule: Schedule | None = None
+    per_year: int = 0  # of steps that are numbered within years; their times are like 202413
+    pattern: str = ""  # how those are written, such as "FY{year:02} P{part:02}"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weekdays", tuple(self.weekdays))
+        if isinstance(self.schedule, dict):  # as a store keeps it
+            object.__setattr__(self, "schedule", Schedule(**self.schedule))
 
     @property
     def dated(self) -> bool:
@@ -46,7 +53,9 @@ class Calendar:
     def cycles(self) -> tuple[float, ...]:
         """Every natural season, in steps, shortest first."""
         lengths: tuple[float, ...] = ()
-        if self.unit == "month":
+        if self.schedule or self.per_year:
+            lengths = self.schedule.cycles if self.schedule else (self.per_year,)
+        elif self.unit == "month":
             lengths = (12 / self.size,)
         elif self.unit == "day":
             week = len(self.weekdays) or 7
@@ -62,13 +71,20 @@ class Calendar:
     def season(self) -> int:
         """The main season: 1 if there is none, and 0 for counted steps, where only the values can tell."""
         if not self.dated:
-            return 0
+            return self.per_year
+        if self.schedule and self.unit != "microsecond":
+            return self.schedule.cycles[-1]
         if self.unit == "day" and self.size % 7 == 0:
             return 364 // self.size if 364 % self.size == 0 else 1
         return next((int(length) for length in self.cycles if length == int(length)), 1)
 
     @property
     def name(self) -> str:
+        if self.per_year:
+            return f"{self.per_year}-a-year"
+        if self.schedule and self.schedule.kind in ("days", "weeks"):
+            count = len(self.schedule.places)
+            return f"{count}-a-month" if self.schedule.kind == "days" else "4-4-5" if count == 12 else "13-a-year"
         if self.unit == "day" and self.weekdays:
             return "business-daily" if self.weekdays == BUSINESS_DAYS else f"{len(self.weekdays)}-days-a-week"
         span, single, word = next(entry for entry in _NAMES[self.unit] if self.size % entry[0] == 0)
@@ -78,7 +94,7 @@ class Calendar:
         """The date, timestamp or number of each step."""
         steps = np.asarray(steps, np.int64)
         if not self.dated:
-            return pl.Series(steps * self.size + self.anchor)
+            return pl.Series(self.instants(steps))
         if len(steps) > 512 and (span := int(steps.max()) - (first := int(steps.min()))) < len(steps) // 2:
             return self.times(np.arange(first, first + span + 1)).gather(steps - first)
         self._check_range(steps)
@@ -90,6 +106,13 @@ class Calendar:
                 times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone) if self.elapsed else self.zoned(times)
             )
         return times.dt.cast_time_unit(self.precision or "us")
+
+    def shown(self, steps: Ints) -> pl.Series:
+        """The times as a result gives them: numbered periods in the user's own words."""
+        if not self.per_year:
+            return self.times(steps)
+        distinct, places = np.unique(steps, return_inverse=True)
+        return pl.Series(list(map(self.label, distinct)), dtype=pl.String).gather(places)
 
     def steps(self, times: pl.Series) -> Ints:
         """The step of each time, all of which must lie on the grid."""
@@ -105,6 +128,9 @@ class Calendar:
 
     def label(self, step: Any) -> str:
         """One step as it appears in a message."""
+        if self.per_year:
+            year, part = divmod(int(step), self.per_year)
+            return self.pattern.format(year=year, part=part + 1, next=year + 1, short_next=(year + 1) % 100)
         if not self.dated:
             return str(int(step) * self.size + self.anchor)
         steps = np.array([step], np.int64)
@@ -114,6 +140,10 @@ class Calendar:
 
     def instants(self, steps: Ints) -> Ints:
         """Where each step lies, in microseconds on this calendar's clock (or as a plain count)."""
+        if self.schedule:
+            return self.schedule.instants(steps) + self.clock
+        if self.per_year:
+            return steps // self.per_year * 100 + steps % self.per_year + 1
         units = steps * self.size + self.anchor
         if self.unit in ("step", "microsecond"):
             return units
@@ -128,6 +158,10 @@ class Calendar:
 
     def floor(self, instants: Ints) -> Ints:
         """The step of the period that holds each instant. A month is the calendar's, whichever day labels it."""
+        if self.schedule:
+            return self.schedule.floor(instants)
+        if self.per_year:
+            return instants // 100 * self.per_year + np.minimum(instants % 100, self.per_year) - 1
         units = instants if self.unit in ("step", "microsecond") else instants // DAY
         if self.unit == "month":
             units = months_of(units)
@@ -188,14 +222,6 @@ _NAMES = {
 }
 
 
-def months_of(days: Ints) -> Ints:
-    return days.view("M8[D]").astype("M8[M]").view(np.int64)
-
-
-def first_days(months: Ints) -> Ints:
-    return months.view("M8[M]").astype("M8[D]").view(np.int64)
-
-
 def zone_of(times: pl.Series) -> str | None:
     return getattr(times.dtype, "time_zone", None)
 
@@ -208,7 +234,7 @@ def instants_of(times: pl.Series, elapsed: bool = False) -> Ints:
         return times.to_numpy().astype(np.int64)
     if zone_of(times) and not elapsed:
         times = times.dt.replace_time_zone(None)
-    return times.dt.cast_time_unit("us").to_physical().to_numpy()
+    return (times if times.dtype == pl.Datetime("us") else times.dt.cast_time_unit("us")).to_physical().to_numpy()
 
 
 def show_time(time: Any) -> str:

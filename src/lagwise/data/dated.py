@@ -14,6 +14,7 @@ from lagwise.data.cells.spelling import edge_named
 from lagwise.data.formats.pandas_frames import has_periods, holds_dates, is_pandas, series_from_pandas
 from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
+from lagwise.data.ragged import Ragged
 from lagwise.data.reading.grid import MAX_JUMP
 from lagwise.data.reading.read import load_panel, refuse_coarser
 from lagwise.errors import InputError
@@ -39,7 +40,12 @@ def dated_batch(batch: Batch, y: Any) -> tuple[Batch, Ints | None]:
         raise InputError(
             f"{error} Those options belong to lagwise.forecast; for fit, use the Series' asfreq or resample."
         ) from None
-    return replace(panel.batch, calendar=replace(panel.calendar, marks=marks)), panel.calendar.steps(times)
+    # Unlike a table's, the horizon of one series starts after its last slot, even a blank one.
+    steps = panel.calendar.steps(times)
+    values = np.full(steps.max() + 1 - panel.batch.starts[0], np.nan)
+    values[steps - panel.batch.starts[0]] = batch.values
+    whole = Batch.of(Ragged.of_rows([values]), panel.calendar.season)
+    return replace(whole, starts=panel.batch.starts, calendar=replace(panel.calendar, marks=marks)), steps
 
 
 def new_steps(batch: Batch, y: Any) -> Ints:

@@ -9,20 +9,9 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Ints
-from lagwise.data.calendar import (
-    BUSINESS_DAYS,
-    DAY,
-    HOUR,
-    MINUTE,
-    MONTH_END,
-    SECOND,
-    THURSDAY,
-    Calendar,
-    first_days,
-    instants_of,
-    months_of,
-    zone_of,
-)
+from lagwise.data.calendar import BUSINESS_DAYS, MONTH_END, Calendar, instants_of, zone_of
+from lagwise.data.days import DAY, HOUR, MINUTE, SECOND, THURSDAY, WEEK, first_days, months_of
+from lagwise.data.schedule import days_of_month, opening_hours, whole_weeks
 from lagwise.errors import InputError
 
 _PERIODS: dict[str, tuple[Any, int]] = {
@@ -53,6 +42,12 @@ def infer_calendar(times: pl.Series, first: Callable[[Bools], str], gaps_expecte
             "--every 1mo."
         )
     jumps = np.diff(_floors(calendar, times))
+    if (jumps == 1).all() and not calendar.weekdays:
+        return calendar
+    if (jumps > 1).any() and (scheduled := _scheduled(calendar, times)):
+        calendar, jumps = scheduled, np.diff(_floors(scheduled, times))
+    if not gaps_expected:
+        _refuse_rare_openings(calendar, times, first)
     fill = len(times) / (jumps.sum() + 1)
     within_days = calendar.unit == "microsecond"
     if fill >= _WELL_FILLED:
@@ -132,6 +127,42 @@ def calendar_every(every: str, times: pl.Series) -> Calendar:
 
 def _floors(calendar: Calendar, times: pl.Series) -> Ints:
     return calendar.floor(instants_of(times, calendar.elapsed))
+
+
+def _scheduled(calendar: Calendar, times: pl.Series) -> Calendar | None:
+    """The calendar on a schedule, if that accounts for its gaps."""
+    wall = instants_of(times)
+    if calendar.unit == "microsecond":
+        hours = opening_hours(wall, calendar.size)
+        return replace(calendar, anchor=0, elapsed=False, schedule=hours) if hours else None
+    if calendar.unit != "day" or np.diff(wall).min() < 8 * DAY:
+        return None
+    if (schedule := days_of_month(wall // DAY) or whole_weeks(wall // DAY)) is None:
+        return None
+    in_year = schedule.cycles[-1]
+    unit, size = ("month", 1) if in_year == 12 else ("day", round(365 / in_year))
+    if size == calendar.size and unit == "day":  # evenly spaced after all
+        return None
+    return replace(calendar, unit=unit, size=size, anchor=0, weekdays=(), schedule=schedule)  # type: ignore[arg-type]
+
+
+def _refuse_rare_openings(calendar: Calendar, times: pl.Series, first: Callable[[Bools], str]) -> None:
+    """One Saturday among years of weekdays must not open every Saturday, nor one late row every evening."""
+    hourly = calendar.schedule and calendar.schedule.kind == "hours"
+    if not hourly and not (calendar.unit == "day" and calendar.size == 1):
+        return
+    places, codes, counts = np.unique((instants_of(times) + THURSDAY * DAY) % WEEK, False, True, True)
+    rare = (counts <= np.median(counts) / 6)[codes]
+    if not rare.any():
+        return
+    usual = np.unique(places[codes[~rare]] // DAY).tolist()
+    cure = "add --gaps zero or --gaps missing to forecast such times too"
+    if not hourly and tuple(usual) == BUSINESS_DAYS:
+        cure = "add it to the Friday with --every 1bd --agg sum, or leave it out with --every 1bd --agg first"
+    raise InputError(
+        f"{first(rare)} is at a time of the week that otherwise has {'no' if rare.sum() == 1 else 'hardly any'} rows. "
+        f"Correct or remove it, or {cure}."
+    )
 
 
 def _refuse_strays(times: pl.Series, fill: float, first: Callable[[Bools], str]) -> None:

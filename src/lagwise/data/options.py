@@ -40,6 +40,10 @@ class ReadOptions:
         Resample to this period, such as 15min, 1h, 1d, 1bd, 1w, 1mo, 1q or 1y.
     agg
         How to combine the rows that share a period.
+    totals
+        Rows and columns that are the sum of others are dropped, unless this is keep.
+    fiscal_year
+        Whether a fiscal year such as FY2025 starts or ends in the year that it names.
     """
 
     id: tuple[str, ...] | None = None
@@ -54,6 +58,8 @@ class ReadOptions:
     origin: str | None = None
     every: str | None = None
     agg: Literal["sum", "mean", "median", "min", "max", "first", "last", "count"] | None = None
+    totals: Literal["drop", "keep"] | None = None
+    fiscal_year: Literal["starts", "ends"] | None = None
 
     def __post_init__(self) -> None:
         for name in ("id", "regressors"):
@@ -84,4 +90,6 @@ _CHOICES = {
     "decimal": ("point", "comma"),
     "gaps": ("missing", "zero"),
     "agg": AGGREGATES,
+    "totals": ("drop", "keep"),
+    "fiscal_year": ("starts", "ends"),
 }

@@ -27,6 +27,8 @@ class Panel:
     found: str  # the line that says what was found
     pandas: bool = False
     in_kind: Callable[[pl.DataFrame], Any] | None = None  # makes a Dask or Spark frame, if one came in
+    ahead: pl.DataFrame | None = None  # the regressors in the table's last rows, whose values have yet to happen
+    written: tuple[pl.Series, pl.Series] | None = None  # the table's times, and its own labels for them
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -69,7 +71,7 @@ class Panel:
         require_polars_threads()
         parts = self.ids[series].get_columns() if self.ids.width else []
         if steps is not None:
-            parts.append(self.calendar.times(steps).alias(self.time_name))
+            parts.append(self.calendar.shown(steps).alias(self.time_name))
         taken = {part.name for part in parts}
         for name, column in columns.items():
             while name in taken:

@@ -4,8 +4,8 @@ from datetime import date
 
 import polars as pl
 
-from lagwise.data.calendar import DAY, HOUR, MINUTE, SECOND
 from lagwise.data.cells import spelling
+from lagwise.data.days import DAY, HOUR, MINUTE, SECOND
 
 _YEARS_AHEAD = 10  # a two-digit year lies at most this far in the future
 _PERIOD = f"(?P<quarter>{spelling.QUARTER})|(?P<week>{spelling.WEEK})|(?P<half>{spelling.HALF})"
@@ -18,6 +18,8 @@ def split_dates(texts: pl.Series) -> pl.DataFrame:
     `open` marks the dates that leave the order of their numbers open, and `iso` those like 2024-01-31.
     """
     texts = texts.str.replace_all(spelling.FILLERS, "").str.replace_many(spelling.CHINESE_QUARTERS).str.strip_chars()
+    if texts.str.contains("^(?:[0-9]{4}[- ]?t[1-4]|t[1-4][-/ ][0-9]{2,4})$").all():  # trimestres
+        texts = texts.str.replace("t", "q", literal=True)
     text, a, b, c = pl.col("text"), *(pl.col(name).str.len_bytes().fill_null(0) for name in "abc")
     words = text.str.extract_all(spelling.MONTH_WORD)
     months = words.list.eval(pl.element().replace_strict(spelling.MONTHS, default=None, return_dtype=pl.Int64))

@@ -1,5 +1,6 @@
 """Dates and steps as people write them. Everything here sees each distinct entry of a column once."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,15 +9,18 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats
-from lagwise.data.calendar import DAY, HOUR, MINUTE, SECOND, instants_of, show_time, zone_of
+from lagwise.data.calendar import instants_of, show_time, zone_of
 from lagwise.data.cells import spelling
 from lagwise.data.cells.date_parts import assemble_dates, split_dates
+from lagwise.data.cells.numbered import parts_of, period_number
 from lagwise.data.cells.numbers import normalised
+from lagwise.data.days import DAY, HOUR, MINUTE, SECOND
 from lagwise.data.frequency import fill_of, finest_calendar
 from lagwise.errors import InputError
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_THREE_DIGITS = r"^(?:0[0-9]{2}[./](?:19|20)[0-9]{2}|(?:19|20)[0-9]{2}[-./]?[0-3][0-9]{2})$"
 _EXCEL_1970 = 25_569
 _LARGEST_STEP = 2**60
 
@@ -42,6 +46,8 @@ class DateReader:
         if entries.dtype != pl.String:
             raise InputError(f"The column {self.name} holds {entries.dtype}, not dates. Choose another with --time.")
         times = _of_iso(entries)
+        if times is None and (numbered := self._of_numbered(entries)) is not None:
+            return numbered
         if times is None:
             texts = normalised(entries).str.replace(spelling.NUMBERED_PERIOD, "$1")
             numbers = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
@@ -55,6 +61,45 @@ class DateReader:
         if flags.any():
             problem = problem or "is not a date. Write it like 2024-01-31, or choose another column with --time"
             raise InputError(f"{self.first(np.asarray(flags))} {problem}.")
+
+    def _of_numbered(self, texts: pl.Series) -> pl.Series | None:
+        """Periods numbered within years, or the months and days that three digits stand for; None for other texts."""
+        if re.match(_THREE_DIGITS, texts[0]) and texts.str.contains(_THREE_DIGITS).all() and self.name != "ds":
+            return self._of_three_digits(texts)
+        if not parts_of(texts[0]):
+            return None
+        numbers = pl.Series(list(map(period_number, texts)), dtype=pl.Int64)
+        if spelling.numbered_period(texts[0]):
+            self._refuse(numbers.is_null(), f"is no period like {texts[0]}. Correct it, or remove the row")
+            return numbers
+        if numbers.null_count() or self.order:
+            return None
+        if self.history is not None:
+            return None if self.history.dtype.is_temporal() else numbers
+        # As a month and its year, 1-01 to 3-12 would be the first quarters of twelve years.
+        majors, minors = np.divmod(numbers.to_numpy(), 100)
+        if texts.str.contains("^[0-9][-/.]").any() and 2 * len(set(majors)) <= 12 < len(numbers) > 2 * len(set(majors)):
+            self._refuse(minors > 13, "may lack its year. Write the year in full, such as 2024-01-31")
+            if len(numbers) >= 0.7 * (np.ptp(majors) + 1) * minors.max() and len(set(majors)) < minors.max():
+                return numbers
+        return (
+            numbers if texts.str.contains("^[0-9]-[0-9]{2}$").all() and len(set(majors)) == 1 < len(numbers) else None
+        )
+
+    def _of_three_digits(self, texts: pl.Series) -> pl.Series:
+        """SAP's 001.2024 is a month, unless a year has more than twelve; 2024-079 is a day of the year."""
+        ordered = texts.str.replace(r"^([0-9]{3})[./]([0-9]{4})$", "$2$1").str.replace("[-./]", "")
+        years, parts = np.divmod(ordered.cast(pl.Int64).to_numpy(), 1000)
+        self._refuse(parts == 0)
+        counted = self.history is not None and not self.history.dtype.is_temporal()
+        daily = self.history is not None and not counted and self.history.diff()[-1] == timedelta(1)
+        if counted or (12 < parts.max() <= 16 and not daily):
+            return pl.Series(100 * years + parts)
+        dates = ordered.str.to_date("%Y%j", strict=False) if daily or parts.max() > 16 else None
+        if dates is None:
+            return pl.Series((12 * (years - 1970) + parts - 1).astype("M8[M]").astype("M8[D]"))
+        self._refuse(dates.is_null())
+        return dates
 
     def _of_numbers(self, numbers: pl.Series) -> pl.Series:
         """Plain numbers count steps, unless their size, spacing or column name says that they are dates."""
@@ -133,7 +178,10 @@ class DateReader:
         a, b = (parts[name].cast(pl.Int64) for name in "ab")
         if b.null_count() or any(parts[name].null_count() < len(parts) for name in ("c", "month", "period")):
             return parts
-        weekly = spelling.key_of(self.name).removeprefix("year") in spelling.PART_NAMES["week"]
+        weekly = (
+            re.sub("^(?:calendar|cal|kalender|year|jahr)+", "", spelling.key_of(self.name))
+            in spelling.PART_NAMES["week"]
+        )
         weekly |= self.history is not None and len(self.history) > 1 and self.history.diff()[1] == timedelta(7)
         weekly |= bool((np.minimum(a.to_numpy(), b.to_numpy()) > 12).sum() > max(1, len(parts) // 10))
         dated = ((a > 999) | (b > 999)).all()

@@ -5,20 +5,38 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
 from lagwise.data.cells.distinct import distinct, is_text
-from lagwise.data.cells.spelling import DASHES, MISSING, TRUTHS, UNITS, UNSIGNED, Mark, mark_shown
+from lagwise.data.cells.spelling import (
+    DASHES,
+    FLAGS,
+    MISSING,
+    NEGLIGIBLE,
+    TRUTHS,
+    UNIT_WORD,
+    UNITS,
+    UNSIGNED,
+    WITHHELD,
+    Mark,
+    mark_shown,
+)
 from lagwise.data.wording import Place, quoted
 from lagwise.errors import InputError
 
 _NEGATIVE = r"^-|-$|^\(.*\)$"
+_MARKED = r"[^-+0-9.,'’ ()$€£¥%]"
+_UNIT = rf"[0-9] ?({UNIT_WORD})$"
+_MULTIPLES = ["k", "m", "mn", "mm", "bn", "mio", "mrd", "tsd", "万", "萬", "亿", "만", "천"]
 _SIGN = r"^(?:[+-] ?(.*)|(.*?) ?-|\( ?(.*?) ?\))$"
 
 
-def parse_numbers(column: pl.Series, place: Place, given: Mark | None = None, usual: Mark | None = None) -> Floats:
+def parse_numbers(
+    column: pl.Series, place: Place, given: Mark | None = None, usual: Mark | None = None, series: Ints | None = None
+) -> Floats:
     """Numbers with NaN where one is missing.
 
-    The decimal mark is the `given` one, or else the one that the column shows, or else the file's `usual` one.
+    The decimal mark is the `given` one, or else the one that the column shows, or else the file's `usual` one. The rows
+    of each of the `series` must share any unit that is written after the numbers.
     """
     if not is_text(column):
         if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
@@ -39,7 +57,37 @@ def parse_numbers(column: pl.Series, place: Place, given: Mark | None = None, us
         row = int(flags.to_numpy()[codes].argmax())
         return f"{place(row)}: {quoted(column[row])}"
 
-    return _parse_distinct(texts, first, given, usual)[codes]
+    texts = normalised(texts.fill_null(""))
+    if not texts.str.contains(_MARKED).any():
+        return _parse_distinct(texts, first, given, usual)[codes]
+    texts = texts.str.replace(f"^(?:{WITHHELD}|[xf])$", "").str.replace(f"^(?:{NEGLIGIBLE})$", "0")
+    texts = _without_units(texts, codes, series, lambda row: f"{place(row)}: {quoted(column[row])}")
+    texts = texts.str.replace(f"([0-9%])(?:{FLAGS}|[epr])$", "$1")
+    bounds = _parse_distinct(texts.str.replace("^[<≤] ?", ""), first, given, usual)
+    return np.where(texts.str.contains("^[<≤]").to_numpy(), bounds / 2, bounds)[codes]  # the middle of what it may be
+
+
+def _without_units(texts: pl.Series, codes: Ints, series: Ints | None, cell: Place) -> pl.Series:
+    """Drop a word such as EA or kg where most numbers of a series have it. Two units in one series are refused."""
+    words = texts.str.replace(UNITS + "$", "").str.extract(_UNIT).str.replace(r"(..)(?:e?s)?\.?$", "$1")
+    if words.null_count() == len(words):
+        return texts
+    flagged = texts.str.contains(f"[0-9](?:{FLAGS}|[epr])$").to_numpy()
+    cells = pl.DataFrame({"series": 0 if series is None else series, "word": words.gather(codes), "code": codes})
+    cells = cells.with_row_index("row").filter(texts.str.contains("[1-9]").gather(codes))
+    word = pl.col("word")
+    usual = pl.when(2 * word.count() > pl.len()).then(word.drop_nulls().mode().min()).over("series")
+    cells = cells.with_columns(usual=usual).drop_nulls("usual")
+    odd = cells.filter(pl.col("word").ne_missing(pl.col("usual")), ~flagged[cells["code"].to_numpy()])
+    # A bare number beside 12 kg is in kilograms too, but not one beside 1.2k.
+    odd = odd.filter(pl.col("word").is_not_null() | pl.col("usual").is_in(_MULTIPLES))
+    if odd.height:
+        raise InputError(
+            f"{cell(odd['row'][0])} is not in {odd['usual'][0]}, as the other numbers of its series are. "
+            "Write them all in one unit."
+        )
+    units = words.is_in(cells["usual"].unique().to_list()) | ~texts.str.contains("[1-9]")
+    return texts.str.replace(f"([0-9]) ?(?:{UNIT_WORD})$", "$1").zip_with(units.fill_null(False), texts)
 
 
 def _plainly_pointed(column: pl.Series) -> bool:
@@ -48,14 +96,13 @@ def _plainly_pointed(column: pl.Series) -> bool:
 
 def normalised(texts: pl.Series) -> pl.Series:
     """spelling.plain, for a column."""
-    texts = texts.str.replace_all(r"\p{No}", "*")  # a footnote's raised digit must not join the number
+    texts = texts.str.replace_all(r"\p{No}", "^")  # a footnote's raised digit must not join the number
     return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(DASHES, "-").str.strip_chars()
 
 
 def _parse_distinct(
     texts: pl.Series, first: Callable[[pl.Series], str], given: Mark | None, usual: Mark | None
 ) -> Floats:
-    texts = normalised(texts.fill_null(""))
     missing = texts.is_in(MISSING)
     if (texts.is_in(list(TRUTHS)) | missing).all():
         texts = texts.replace(TRUTHS)

@@ -1,5 +1,6 @@
 """Named columns, and what is needed to point the user to a cell of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +12,12 @@ import polars as pl
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.cells.distinct import distinct_rows, is_text
 from lagwise.data.cells.numbers import parse_numbers
-from lagwise.data.cells.spelling import Kind, Mark, key_of, kind_of
+from lagwise.data.cells.spelling import UNIT_WORD, Kind, Mark, key_of, kind_of, named_like_id
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
 _SAMPLE = 48
+_AMOUNT = re.compile(rf"-?[0-9][0-9.,' ]*(?: (?:{UNIT_WORD})|[^\x00-\x7f]+|kg|pcs)")  # such as 103 EA
 
 
 class Census(Protocol):
@@ -39,6 +41,7 @@ class Table:
     remarks: tuple[str, ...] = ()  # for the line that says what was found
     sample_of: Census | None = None  # the larger table that these rows stand for
     of_periods: bool = False  # its dates were pandas' periods, so each starts its period
+    typed: bool = False  # a text file or a workbook, laid out as people do
     encoding: str | None = None  # of a text file that is not UTF-8
     sheet: str | None = None  # of a workbook
 
@@ -57,8 +60,8 @@ class Table:
     def place(self, row: int, column: str | None = None) -> str:
         return f"{self.row_word} {self.lines[row]}" + (f", column {column}" if column else "")
 
-    def numbers(self, name: str, decimal: Mark | None) -> Floats:
-        return parse_numbers(self.frame[name], lambda row: self.place(row, name), decimal, self.decimal)
+    def numbers(self, name: str, decimal: Mark | None, series: Ints | None = None) -> Floats:
+        return parse_numbers(self.frame[name], lambda row: self.place(row, name), decimal, self.decimal, series)
 
     def keep(self, rows: Bools) -> Self:
         lines = (
@@ -69,7 +72,13 @@ class Table:
         return replace(self, frame=self.frame.filter(rows), lines=lines[rows])
 
     def remarking(self, *remarks: str) -> Self:
-        return replace(self, remarks=self.remarks + remarks)
+        remarked = replace(self, remarks=self.remarks + remarks)
+        vars(remarked).update(_distinct=self._distinct, _kinds=self._kinds)  # the cells are the same
+        return remarked
+
+    def ignoring(self, used: set[str]) -> Self:
+        ignored = [name for name in self.frame.columns if name not in used]
+        return self.remarking(f"ignored {listed(ignored)}") if ignored else self
 
     def find(self, name: str) -> str | None:
         """The column of this name, in any letter case."""
@@ -87,12 +96,10 @@ class Table:
         return [name for name, key in self._keys.items() if key in keys]
 
     def distinct_rows(self, names: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
-        """The distinct rows of these columns, sorted, and each row's place among them. A single column's are kept."""
-        if len(names) != 1:
-            return distinct_rows([self.frame[name] for name in names], self.frame.height)
-        if names[0] not in self._distinct:
-            self._distinct[names[0]] = distinct_rows([self.frame[names[0]]], self.frame.height)
-        return self._distinct[names[0]]
+        """The distinct rows of these columns, sorted, and each row's place among them. Each is worked out once."""
+        if (key := tuple(names)) not in self._distinct:
+            self._distinct[key] = distinct_rows([self.frame[name] for name in names], self.frame.height)
+        return self._distinct[key]
 
     def sample(self, name: str) -> list[str]:
         """Some filled cells from all over a column, as text."""
@@ -118,14 +125,18 @@ class Table:
                 if column.dtype == pl.Time
                 else "blank"
             )
-        kinds = Counter(map(kind_of, self.sample(column.name)))
+        cells = self.sample(column.name)
+        kinds = Counter(map(kind_of, cells))
+        amounts = {cell for cell in cells if _AMOUNT.fullmatch(cell)} if 2 * kinds["text"] > len(cells) else ()
+        if len(amounts) >= max(5, len(set(cells)) / 2) and not named_like_id(column.name):
+            return "number"
         return max(
             ("number", "date", "clock", "text"),
             key=lambda kind: (kinds[kind], kind == "text" and kinds["missing"] == kinds.total()),
         )
 
     @cached_property
-    def _distinct(self) -> dict[str, tuple[pl.DataFrame, Ints]]:
+    def _distinct(self) -> dict[tuple[str, ...], tuple[pl.DataFrame, Ints]]:
         return {}
 
     @cached_property

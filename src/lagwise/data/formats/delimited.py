@@ -12,7 +12,7 @@ import polars as pl
 from lagwise.data.cells.distinct import categories, fresh_categorical, is_text
 from lagwise.data.cells.spelling import DOTTED_MONTH, Mark, kind_of, mark_shown, named_like_id
 from lagwise.data.cells.table import Table, distinct_names
-from lagwise.data.formats.header import LEFT_COLUMNS, TOP_ROWS, cleaned, find_header, table_in
+from lagwise.data.formats.header import LEFT_COLUMNS, TOP_ROWS, cleaned, find_header, period_names, table_in
 from lagwise.data.options import ReadOptions
 from lagwise.data.wording import quoted
 from lagwise.errors import InputError
@@ -33,7 +33,11 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     remarks = (f"encoded in {encoding}",) if encoding else ()
     if b"\r" in data[:_HEAD_BYTES] and b"\n" not in data[:_HEAD_BYTES].rstrip():
         data = data.replace(b"\r", b"\n")
+    data, skipped = _without_comments(data)
     lines = data[:_HEAD_BYTES].decode(errors="ignore").split("\n", TOP_ROWS)[:TOP_ROWS]
+    if _is_aligned(lines):
+        data = re.sub(rb"(?m)(?<=\S) +(?=\S)", b"\t", data)
+        lines = [re.sub(r"(?<=\S) +(?=\S)", "\t", line) for line in lines]
     separator = _separator(lines)
     if any(f'{separator} "' in line for line in lines):
         data = re.sub(rb'(%s) +"' % re.escape(separator.encode()), rb'\1"', data)
@@ -41,12 +45,24 @@ def read_delimited(data: bytes, options: ReadOptions) -> Table:
     usual = _usual_mark(rows, separator)
     try:
         if (frame := _read_tidy(data, rows, separator, options)) is not None:
-            return Table(frame, range(2, frame.height + 2), "Line", usual, remarks, encoding=encoding)
+            return Table(
+                frame,
+                range(skipped + 2, skipped + frame.height + 2),
+                "Line",
+                usual,
+                remarks,
+                encoding=encoding,
+                typed=True,
+            )
+        if skipped:  # a file with comments above may have more below
+            data = re.sub(rb"(?m)^#(?: .*)?$", b"", data)
+            rows = [[] if row and re.match("#(?: |$)", row[0]) else row for row in rows]
         frame = _read(data, separator, {str(place): pl.String for place in range(max([1, *map(len, rows)]))})
     except pl.exceptions.PolarsError as error:
-        raise InputError(_what_is_malformed(data, separator, rows, error)) from None
-    table = table_in(Table(frame, range(1, frame.height + 1), "Line", usual, remarks, encoding=encoding))
-    _refuse_overflow(table, rows, data, separator)
+        raise InputError(_what_is_malformed(b"\n" * skipped + data, separator, rows, error)) from None
+    numbers = range(skipped + 1, skipped + frame.height + 1)
+    table = table_in(Table(frame, numbers, "Line", usual, remarks, encoding=encoding, typed=True))
+    _refuse_overflow(table, [[]] * skipped + rows, b"\n" * skipped + data, separator)
     return table
 
 
@@ -63,6 +79,47 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str | None]:
         return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read the file as {encoding}: {error}. Name its encoding with --encoding.") from None
+
+
+def _without_comments(data: bytes) -> tuple[bytes, int]:
+    """Without the first lines that start with #, unless the last of them is the header; and how many those were."""
+    block = re.match(rb'(?:"?#[^\n]*\n(?:[ \t\r,;]*\n)*)*', data)
+    if not block or not block.end():
+        return data, 0
+    last_start = data.rfind(b"\n", 0, len(block[0].rstrip(b" \t\r\n,;"))) + 1
+    last, following = (
+        data[start : start + 4000].partition(b"\n")[0].decode(errors="ignore") for start in (last_start, block.end())
+    )
+    names, cells = (
+        re.split("[,;|\t]" if re.search("[,;|\t]", following) else " +", line.strip())
+        for line in (re.sub("^# +", "", last), following)
+    )
+    if not following.strip():
+        return data, 0
+    if (
+        len(names) == len(cells)
+        and "number" in map(kind_of, cells)
+        and not (kind_of(cells[-1]) == "number" and period_names(cells))
+    ):
+        if any(kind_of(name) in ("number", "date") for name in names) and not last.startswith("# "):
+            return data, 0  # the # belongs to the cells
+        return re.sub(rb"^# +", b"", data[last_start:], count=1), data.count(b"\n", 0, last_start)
+    return data[block.end() :], block[0].count(b"\n")
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether spaces alone part a header's names and the numbers under them."""
+    if any(mark in lines[0] for mark in _SEPARATORS):
+        return False
+    rows = [line.split() for line in lines[:20] if line.strip()]
+    if len(rows) < 3 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
+        return False
+    whole = (kind_of(line) for line in lines[1:20] if line.strip())
+    return (
+        all(kind_of(row[-1]) in ("number", "missing") for row in rows[1:])
+        and "number" not in whole
+        and not re.search("[,;|\t]", lines[1])
+    )
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

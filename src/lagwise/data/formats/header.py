@@ -11,15 +11,20 @@ import polars as pl
 from lagwise.data.cells.spelling import (
     CALENDAR_NAMES,
     DATE_NAMES,
-    MONTHS,
     NUMBERED_PERIOD,
+    PERIOD_WORD,
     QUARTER,
+    SAP_PERIOD,
+    WEEK,
+    YEAR_LABEL,
     Kind,
     key_of,
     kind_of,
+    month_number,
     plain,
 )
-from lagwise.data.cells.table import Table, distinct_names
+from lagwise.data.cells.table import Table, distinct_names, unused
+from lagwise.data.formats.bands import periods_header, series_header, without_repeats
 from lagwise.data.wording import quoted
 from lagwise.errors import InputError
 
@@ -27,6 +32,7 @@ Row = Sequence[str | None]
 TOP_ROWS, LEFT_COLUMNS = 100, 24  # what is looked at to find the header
 _DATA = ("number", "date", "clock")
 _MOST_FOOTNOTES = 20
+_STACKED_ROWS = 32
 
 
 def cleaned(cells: pl.Expr) -> pl.Expr:
@@ -44,11 +50,17 @@ def table_in(cells: Table) -> Table:
     filled = cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
     top = np.flatnonzero(filled)[:TOP_ROWS]
     header, body = find_header(cells.frame[top, :LEFT_COLUMNS].rows())
-    if header is None:
+    rows = cells.frame[top[:_STACKED_ROWS]].rows()
+    stacked = periods_header(rows, top.tolist()) or (None if header is None else series_header(rows, header))
+    if stacked:
+        names, body = distinct_names(without_repeats(stacked.names)), stacked.body
+    elif header is None:
         names = distinct_names([""] * cells.frame.width) if cells.frame.width > 1 else ["y"]
         cells = cells.remarking("no header")
     else:
-        names = distinct_names([name or "" for name in cells.frame.row(int(top[header]))])
+        names = distinct_names(without_repeats([name or "" for name in cells.frame.row(int(top[header]))]))
+    if key_of(names[0]) == "title" and header is not None and body > header + 2:  # the first of the file's details
+        names[0] = unused("date", names)
     start = int(top[body]) if body < len(top) else len(filled)
     if body > (header is not None):
         cells = cells.remarking(f"the data start on {cells.row_word.lower()} {cells.lines[0] + start}")
@@ -86,7 +98,8 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     body = header + 1
     if body < len(rows) - 1 and "text" in filled[body] and set(filled[body]) <= {"text", "blank"}:
         body += 1  # a row of units
-    return header, body
+    details = [i for i in range(body, first) if kinds[i][key] == "text" and "number" not in filled[i]]
+    return header, details[-1] + 1 if details and first < len(rows) else body
 
 
 def period_names(names: Sequence[str | None]) -> list[str]:
@@ -94,7 +107,13 @@ def period_names(names: Sequence[str | None]) -> list[str]:
     given = [name for name in names if name]
     if len(dates := [name for name in given if kind_of(name) == "date"]) > 0:
         return dates
+    if len(sap := [name for name in given if re.fullmatch(SAP_PERIOD, name)]) > 1:
+        return sap
+    if len(fiscal := [name for name in given if re.fullmatch(YEAR_LABEL, name) and not name[0].isdigit()]) > 1:
+        return fiscal
     numbers = [name for name in given if re.fullmatch(r"[0-9]{1,8}|[0-9]{4}\.[0-9]{1,2}", name)]
+    if 3 * sum(len(name) == 4 for name in numbers) < sum(len(name) in (6, 7) for name in numbers):
+        numbers = [name for name in numbers if len(name) != 4]  # years among their months
     values = sorted(map(float, numbers))
     dated = len({len(name.partition(".")[0]) for name in numbers}) == 1 and all(
         re.fullmatch(r"(?:19|20)[0-9]{2}(?:\.?[0-5]?[0-9](?:[0-3][0-9])?)?|[34][0-9]{4}", name) for name in numbers
@@ -116,35 +135,35 @@ def parts_of_year(names: Sequence[str]) -> dict[str, str]:
         return months
     if (numbers := [name for name in names if name.isdecimal()]) and list(map(int, numbers)) == list(range(1, 13)):
         return {name: f"-{name}" for name in numbers}
+    for letter, word in (("P", PERIOD_WORD), ("W", WEEK)):
+        matches = {name: re.fullmatch(rf"(?:{word})\.? ?([0-9]{{1,2}})", plain(name)) for name in names}
+        if len(numbered := {name: f" {letter}{match[1]:0>2}" for name, match in matches.items() if match}) > 3:
+            return numbered
     quarters = {name: re.fullmatch(f"(?:{QUARTER}) ?([1-4])|([1-4]) ?(?:{QUARTER})", plain(name)) for name in names}
     found = {name: f"-Q{match[1] or match[2]}" for name, match in quarters.items() if match}
     return found if len(found) == 4 else {}
-
-
-def month_number(name: str) -> int | None:
-    text = plain(name).rstrip(".")
-    match = re.fullmatch("(0?[1-9]|1[0-2]) ?[月월]份?", text)
-    return int(match[1]) if match else MONTHS.get(text)
 
 
 def _heads_periods(cells: Row, below: Sequence[Sequence[Kind]]) -> bool:
     """Dates across a row, over columns of numbers."""
     periods = set(period_names(cells))
     over_numbers = sum(cell in periods and "date" not in column for cell, column in zip(cells, below))
-    return over_numbers >= max(2, len(cells) / 2)
+    alone = len(cells) == 1 and kind_of(cells[0]) == "date"  # as in an update
+    return over_numbers >= max(1 if alone else 2, len(cells) / 2)
 
 
 def _is_data(kinds: Sequence[Kind]) -> bool:
     return "text" not in kinds and sum(kind in _DATA for kind in kinds) >= min(2, len(kinds))
 
 
-def _likeness(row: Row, kinds: Sequence[Kind]) -> tuple[int, int, bool]:
+def _likeness(row: Row, kinds: Sequence[Kind]) -> tuple[int, int, bool, bool]:
     """How much a row is like a header, beside group names, units and details of the export."""
     names = {cell for cell in row if cell and cell[0] not in "([#"}
     return (
         len(names),
         -sum(kind in _DATA for kind in kinds),
         any(key_of(name) in DATE_NAMES | CALENDAR_NAMES for name in names),
+        key_of(row[0] or "") == "title",
     )
 
 

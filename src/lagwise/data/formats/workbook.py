@@ -18,7 +18,7 @@ def read_workbook(data: bytes, sheet: str | None) -> Table:
         book = fastexcel.read_excel(data)
         name = _chosen(book.sheet_names, sheet) if sheet else _only_table(book)
         cells = without_uncalculated(_cells(book, name), data, name)
-        table = table_in(Table(cells, range(1, cells.height + 1), decimal="point", sheet=name))
+        table = table_in(Table(cells, range(1, cells.height + 1), decimal="point", sheet=name, typed=True))
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"Cannot read the workbook: {str(error).splitlines()[0]}. Save it again as xlsx, without a password."

@@ -13,8 +13,8 @@ from lagwise.data.cells.table import Table
 from lagwise.data.formats.pieces import LINE, Pieces, packed, stacked
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.reading.layout import read_ids
 from lagwise.data.reading.read import as_ids_of, blaming_future, date_reader, future_roles
+from lagwise.data.reading.rows import read_ids
 from lagwise.data.reading.survey import (
     Clock,
     Survey,

@@ -12,15 +12,15 @@ from lagwise.data.calendar import Calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import series_name
 from lagwise.data.ragged import offsets_of, positions
-from lagwise.data.reading.layout import Rows
+from lagwise.data.reading.blanks import may_lack_zeros
 from lagwise.data.reading.resample import Cadence, combine, coverage, spans
+from lagwise.data.reading.rows import Rows
 from lagwise.data.reading.time_column import Times
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
 
 MAX_SPAN = 20_000_000  # periods in all, or 200 for each row if that is more
 MAX_JUMP = 100_000  # periods without a row in any series, or 10 for each time that has one if that is more
-_SMALL_COUNT = 20
 
 
 class Typo(NamedTuple):
@@ -107,9 +107,12 @@ class Grid:
         batch = Batch(
             values, offsets, regressors, names, self.firsts, seasons, self.calendar, factors=self.rows.factors
         )
-        self._note_blanks(batch, present, kept)
+        every_row = present.all() and not (repeated or self.is_update or self.rows.timeless or self.rows.codes)
+        if not (every_row and self.rows.typed and self._blanks_are_zeros(batch)):
+            self._note_blanks(batch, present, kept)
         if not present.all():
             self._settle_gaps(batch, present)
+        self._note_codes()
         return batch, self.notes
 
     def _note(self, flags: Bools, numbers: Ints, sentence: Callable[[int], str]) -> None:
@@ -242,9 +245,9 @@ class Grid:
         if not absent.any():
             return
         if not self.options.gaps and not self.zeros and not self.is_update:
-            if self.options.agg in (None, "sum", "count"):
-                self._ask_about_zeros(batch, absent)
             self._refuse_other_frequencies(batch, present)
+            if self.options.agg in (None, "sum", "count"):
+                self._ask_about_zeros(batch, gaps, self.rows.unfilled is not None and self.rows.typed)
         if self.zeros and batch.regressor_names:
             raise InputError(
                 f"{counted(int(absent.sum()), 'period')} without a row would count as zero, but their regressors "
@@ -255,20 +258,34 @@ class Grid:
         meaning = "zero" if self.zeros else "missing"
         self._note(absent > 0, absent, lambda count: f"{counted(count, 'period')} without a row: taken as {meaning}.")
 
-    def _ask_about_zeros(self, batch: Batch, absent: Ints) -> None:
+    def _blanks_are_zeros(self, batch: Batch) -> bool:
+        """In a file with a row for every period, only blanks can be the periods without a sale. If so, fill them."""
+        blank = np.isnan(batch.values)
+        if not blank.any() or self.options.every or self.options.gaps == "missing":
+            return False
+        blank[positions(batch.offsets[:-1], batch.leading_gaps())] = False
+        if not self.options.gaps:
+            self._ask_about_zeros(batch, blank, cells=False)
+        if not self.options.gaps or not may_lack_zeros(batch, blank, cells=False, has_zero=False).any():
+            return False
+        batch.values[blank] = 0
+        counts = batch.count(blank)
+        self._note(counts > 0, counts, lambda count: f"{counted(count, 'blank')}: taken as zero.")
+        return True
+
+    def _note_codes(self) -> None:
+        for series, code, count in self.rows.codes:
+            note = f"{code:g} is taken for a code that means missing, in {counted(count, 'row')}."
+            self.notes[series] = f"{self.notes[series]} {note}".strip()
+
+    def _ask_about_zeros(self, batch: Batch, absent: Bools, cells: bool) -> None:
         """Sales records leave out the periods without a sale, and the mean of the others is far too high."""
-        values = batch.values
-        sparse = (absent >= 4) & (absent >= 0.15 * batch.lengths)
-        if not sparse.any() or (values == 0).any() or (self.whole and self.whole.has_zero):
-            return
-        counts = batch.count(values == np.floor(values))
-        small = batch.count((values > 0) & (values <= _SMALL_COUNT))
-        if (suspect := sparse & (counts == batch.observed) & (2 * small > counts)).any():
+        if (suspect := may_lack_zeros(batch, absent, cells, bool(self.whole and self.whole.has_zero))).any():
             series = int(suspect.argmax())
             raise InputError(
-                f"These look like sales records that leave out their zeros: {self._name(series)} has small counts, "
-                f"never a zero, and no row for {absent[series]:,} of its {batch.lengths[series]:,} periods. Add --gaps "
-                "zero if nothing was sold then, or --gaps missing if those values are unknown."
+                f"These look like sales records that leave out their zeros: {self._name(series)} is never zero, and "
+                f"has no value for {batch.count(absent)[series]:,} of its {batch.lengths[series]:,} periods. "
+                "Add --gaps zero if nothing was sold then, or --gaps missing if those values are unknown."
             )
 
     def _refuse_other_frequencies(self, batch: Batch, present: Bools) -> None:

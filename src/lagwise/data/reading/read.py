@@ -12,7 +12,9 @@ from lagwise.arrays import Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.calendar import Calendar
 from lagwise.data.cells.dates import DateReader
+from lagwise.data.cells.numbered import pattern_of, periods_in_year
 from lagwise.data.cells.table import Table
+from lagwise.data.cells.vocabulary import adds_up
 from lagwise.data.formats.pandas_frames import is_pandas
 from lagwise.data.formats.sources import frame_pieces, open_table
 from lagwise.data.frequency import calendar_every, finest_calendar, infer_calendar, period_of
@@ -20,13 +22,16 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel, series_name
 from lagwise.data.ragged import positions
 from lagwise.data.reading.grid import Grid
-from lagwise.data.reading.layout import SERIES, VALUE, Rows, read_ids, read_rows
+from lagwise.data.reading.layout import History, read_rows
 from lagwise.data.reading.regressors import read_levels
 from lagwise.data.reading.resample import combine
+from lagwise.data.reading.rows import SERIES, VALUE, Rows, read_ids
 from lagwise.data.reading.time_column import TimeColumns, Times, find_time, read_times
 from lagwise.data.regressors.factors import source_columns
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
+
+SUMMED = "summed in each period"
 
 
 def read(data: Any, **options: Any) -> Any:
@@ -43,7 +48,17 @@ def read(data: Any, **options: Any) -> Any:
 
 def load_panel(data: Any, options: ReadOptions, like: Panel | None = None) -> Panel:
     """Read a table of series. With `like`, these are new rows for that panel, on its calendar and with its columns."""
-    return panel_of(data, place_rows(open_table(data, options), options, like), options, like is not None)
+    placed = place_rows(open_table(data, options), options, like)
+    return panel_of(data, placed, with_sums(options, placed), like is not None)
+
+
+def with_sums(options: ReadOptions, placed: "Placed") -> ReadOptions:
+    """Several rows of sales or quantities in a period of --every can only be meant to add up."""
+    rows, _, steps = placed
+    if not options.every or options.agg or not adds_up(rows.value_name):
+        return options
+    slots = pl.DataFrame({"series": rows.series, "step": steps[rows.times.codes]})
+    return replace(options, agg="sum") if slots.n_unique() < slots.height else options
 
 
 class Placed(NamedTuple):
@@ -73,21 +88,36 @@ def panel_of(data: Any, placed: Placed, options: ReadOptions, is_update: bool = 
     panel = Panel(
         rows.ids, batch, notes, rows.times.name, rows.value_name, "", is_pandas(data) or is_pandas(data, "Series")
     )
-    found, pieces = found_line(panel, Extent.of(batch), rows.remarks, rows.timeless), frame_pieces(data)
-    return replace(panel, found=found, in_kind=pieces.in_kind if pieces else None)
+    remarks = (*rows.remarks, SUMMED) if options.every and options.agg == "sum" else rows.remarks
+    found, pieces = found_line(panel, Extent.of(batch), remarks, rows.timeless), frame_pieces(data)
+    written = (
+        (rows.times.entries, rows.times.texts) if rows.times.texts.dtype == pl.String and not options.every else None
+    )
+    return replace(panel, found=found, in_kind=pieces.in_kind if pieces else None, ahead=rows.ahead, written=written)
 
 
 def calendar_of(times: Times, options: ReadOptions) -> Calendar:
+    if options.every and times.numbered:
+        raise InputError(f"Periods such as {times.texts[0]} have no dates to resample by. Leave out --every.")
     if options.every:
         return calendar_every(options.every, times.entries)
+    if times.numbered:
+        labels = times.texts.to_list()
+        return Calendar(per_year=periods_in_year(times.entries.to_list(), labels[0]), pattern=pattern_of(labels))
     return replace(infer_calendar(times.entries, times.first, bool(options.gaps)), marks=times.marks)
 
 
 def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
     """The regressors of the periods to forecast, and why some series lack them. The slots of those series hold 0."""
     names = regressor_columns(panel)
+    if future is None and panel.ahead is not None:  # its levels are 0/1 columns already
+        future = Table(panel.ahead, range(panel.ahead.height), "Future row", "point")
+        panel = replace(panel, batch=replace(panel.batch, factors=()))
     if future is None and names:
-        raise InputError(f"Forecasting needs the future values of {listed(names)}. Give a table of them with --future.")
+        raise InputError(
+            f"Forecasting needs the future values of {listed(names)}. Give a table of them with --future, or add "
+            f"them as last rows with no {panel.value_name}."
+        )
     if future is None:
         return Future.blank(len(panel), horizon), {}
     if not names:
@@ -192,7 +222,7 @@ class Extent(NamedTuple):
 
 def found_line(panel: Panel, extent: Extent, remarks: Iterable[str], timeless: bool = False) -> str:
     calendar, names = panel.calendar, panel.batch.regressor_names
-    frequency = f"{calendar.name} " * calendar.dated
+    frequency = f"{calendar.name} " if calendar.dated or calendar.per_year else ""
     by = f" by {listed(panel.ids.columns)}" * bool(panel.ids.width)
     time = "rows counted" if timeless else panel.time_name
     facts = [
@@ -216,7 +246,7 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
         regressors=regressor_columns(like),
     )
     wide = keys == [SERIES] and like.value_name == VALUE
-    rows = read_rows(table, options, date_reader(options, like), wide, like.batch.factors)
+    rows = read_rows(table, options, date_reader(options, like), History(like.ids, like.batch.factors, wide))
     has_value = options.value or options.agg == "count"  # counting needs no column
     if rows.ids.width != len(keys) or (
         not has_value and rows.unfilled is None and like.value_name != VALUE and table.frame.width > 1
@@ -227,7 +257,7 @@ def _new_rows(table: Table, options: ReadOptions, like: Panel) -> Rows:
         )
     times = replace(rows.times, name=like.time_name)
     if rows.timeless:
-        if like.calendar.dated or np.ptp(like.batch.ends):
+        if like.calendar.dated or like.calendar.per_year or np.ptp(like.batch.ends):
             raise InputError(f"The new rows do not say when they are. Add the column {like.time_name}.")
         times = replace(times, entries=like.calendar.times(like.batch.ends[0] + np.arange(len(times.entries))))
     ids, series = as_ids_of(like, rows.ids), rows.series

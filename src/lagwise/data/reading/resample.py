@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Floats, Ints
-from lagwise.data.calendar import DAY, Calendar, first_days, months_of
+from lagwise.data.calendar import Calendar
+from lagwise.data.days import DAY, first_days, months_of
 from lagwise.data.frequency import finest_calendar
-from lagwise.data.reading.layout import Rows
+from lagwise.data.reading.rows import Rows
 from lagwise.errors import InputError
 
 _MOST_BLANK = 0.1  # of the rows in a sum; with more, the sum would pass for a slump

@@ -4,7 +4,12 @@ import re
 
 from lagwise.data.cells.spelling import CALENDAR_NAMES, NOTE_NAMES, named_like_id
 from lagwise.data.cells.table import Table
+from lagwise.data.cells.vocabulary import DOCUMENT, PRODUCT, says
 from lagwise.data.reading.time_column import is_counter, whole_numbers
+from lagwise.data.wording import listed
+from lagwise.errors import InputError
+
+_MANY_TIMES = 12
 
 
 def split_columns(table: Table, free: list[str], has_value: bool) -> tuple[list[str], list[str]]:
@@ -42,12 +47,20 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
         for name in labels
         if counts[name] <= max(height / 2, 1) or (periods * counts[name] < 2 * height and periods < height)
     ]
+    if combining and periods >= _MANY_TIMES:
+        ids = [name for name in ids if not _numbers_documents(name, counts[name], count([name, *times]), periods)]
     for name in sorted(ids, key=counts.__getitem__, reverse=True):
         blanks = whole.blanks(name)
         if blanks or not (combining or counts[name] == 1 or named_like_id(name)):
             others = [other for other in ids if other != name]
             if (blanks or count(others) < count(ids)) and tell_rows_apart(others):
                 ids = others
+    if combining and len(ids) > 1 and periods >= _MANY_TIMES and height < 4 * count(ids):
+        raise InputError(
+            f"The columns {listed(ids)} together would make {count(ids):,} series of a few rows each. Name those that "
+            f'tell your series apart with --id, such as --id "{min(ids, key=counts.__getitem__)}", or --id "" for '
+            "one total."
+        )
     codes = [] if combining else [name for name in numbers if whole_numbers(table, name)]
     if codes and not tell_rows_apart(ids):
         codes.sort(key=lambda name: count([name]))
@@ -57,6 +70,14 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
                 ids += extra
                 break
     return [name for name in table.frame.columns if name in ids]
+
+
+def _numbers_documents(name: str, count: int, dated_count: int, periods: int) -> bool:
+    """An order or invoice is over within a day or two, and a series is not."""
+    brief = dated_count <= 2.5 * count and count >= _MANY_TIMES
+    return (brief and not says(name, PRODUCT)) or (
+        says(name, DOCUMENT) and 10 * count > periods and dated_count < 10 * count
+    )
 
 
 def _is_label(table: Table, name: str) -> bool:

@@ -15,15 +15,18 @@ from lagwise.data.cells.dates import DateReader
 from lagwise.data.cells.distinct import distinct, is_text
 from lagwise.data.cells.numbers import parse_numbers
 from lagwise.data.cells.table import Table, distinct_names
-from lagwise.data.formats.pieces import LINE, Pieces, compact, some_rows, stacked
+from lagwise.data.formats.pieces import LINE, Pieces, compact, numbered, some_rows, stacked
 from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
+from lagwise.data.reading.blanks import until, without_codes
 from lagwise.data.reading.grid import Grid, Whole, suspected_typo
-from lagwise.data.reading.layout import Roles, Rows, find_roles, long_rows
-from lagwise.data.reading.read import calendar_of, date_reader, origin_of
+from lagwise.data.reading.layout import Roles, find_roles, long_rows
+from lagwise.data.reading.measures import with_one_measure
+from lagwise.data.reading.read import SUMMED, Placed, calendar_of, date_reader, origin_of, with_sums
 from lagwise.data.reading.regressors import factors_in, tally
 from lagwise.data.reading.resample import Cadence, cadence_of, extents
+from lagwise.data.reading.rows import Rows
 from lagwise.data.reading.time_column import TimeColumns, Times, read_times
 from lagwise.data.regressors.factors import encoded_names
 from lagwise.errors import InputError
@@ -48,7 +51,7 @@ class Clock:
     def of(cls, table: Table, columns: TimeColumns, reader: DateReader) -> tuple["Clock", Times]:
         """From a table of the distinct times."""
         times, names = read_times(table, columns, reader), list(columns.values())
-        if len(names) == 1 and times.entries.dtype.is_temporal() and times.texts.equals(times.entries):
+        if len(names) == 1 and times.texts.dtype.is_temporal() and times.texts.equals(times.entries):
             return cls(names, times.name, None, times.entries.clear()), times
         return cls(names, times.name, table.frame.select(names), times.entries.gather(times.codes)), times
 
@@ -69,20 +72,25 @@ class Survey:
     whole: Whole
     row_word: str
     remarks: tuple[str, ...]
+    last_valued: pl.Series | None  # the last time with a value, if the table has later ones
 
     def rows(self, frame: pl.DataFrame) -> Rows:
         if self.roles.values[0] not in self.schema:  # rows are counted
             frame = frame.with_columns(pl.lit(1.0).alias(self.roles.values[0]))
         table, (entries, codes) = table_of(frame, self.row_word), distinct(self.clock.read(frame))
         times = Times(self.time_name, entries, codes, table.place, entries)
-        return long_rows(table, self.roles, times, self.options)
+        return without_codes(until(long_rows(table, self.roles, times, self.options), self.last_valued))
 
     def panel(self, frame: pl.DataFrame) -> Panel:
         """Of all the rows of some series."""
         rows, calendar = self.rows(frame), self.calendar
         steps = calendar.floor(calendar.instants_of(rows.times.entries))
         grid = Grid(rows, calendar, steps, self.options, origin_of(self.options, calendar), whole=self.whole)
-        return Panel(rows.ids, *grid.fill(), self.time_name, rows.value_name, "")
+        return Panel(rows.ids, *grid.fill(), self.time_name, rows.value_name, "", ahead=self._ahead(rows.ahead))
+
+    def _ahead(self, own: pl.DataFrame | None) -> pl.DataFrame | None:
+        """If the table has rows ahead, series without any lack their regressors, and the run goes on."""
+        return pl.DataFrame() if own is None and self.last_valued is not None and self.roles.regressors else own
 
     @property
     def time_name(self) -> str:
@@ -98,7 +106,9 @@ class Survey:
         batch = Batch(
             *empty, names, ends, np.full(count, self.calendar.season), self.calendar, factors=self.roles.factors
         )
-        return Panel(ids, batch, np.full(count, "", object), self.time_name, self.roles.values[0], "")
+        return Panel(
+            ids, batch, np.full(count, "", object), self.time_name, self.roles.values[0], "", ahead=self._ahead(None)
+        )
 
 
 class Surveyed(NamedTuple):
@@ -108,10 +118,14 @@ class Surveyed(NamedTuple):
 
 
 def survey_of(pieces: Pieces, options: ReadOptions) -> Surveyed | None:
-    """None if the table has no rows of id, time and value to split by: it is wide, or a lone series."""
+    """None if the table has no rows of id, time and value to split by: it is wide, a lone series, or needs tidying."""
     height, sample = sample_of(pieces)
+    if with_one_measure(sample, options)[0] is not sample:
+        return None
     table, roles = find_roles(sample, options)
     if not isinstance(roles, Roles) or not (roles.ids and roles.time and len(roles.values) == 1):
+        return None
+    if not all(table.frame[name].equals(sample.frame[name]) for name in roles.time.values()):
         return None
     used = (*roles.ids, *roles.time.values(), *roles.values, *roles.regressors)
     schema = pl.Schema({name: sample.frame.schema[name] for name in used if name in sample.frame})
@@ -122,14 +136,27 @@ def survey_of(pieces: Pieces, options: ReadOptions) -> Surveyed | None:
     worded = {factor.column for factor in roles.factors}
     options = with_decimal(table, [name for name in (*roles.values, *roles.regressors) if name not in worded], options)
     look = partial(_look, roles, schema, options, IDS_SAMPLED / height, pieces.row_word)
-    written, ids, zeros = zip(*pieces.gather(look, [name for name in schema if name not in roles.regressors]))
+    written, valued, ids, zeros = zip(*pieces.gather(look, [name for name in schema if name not in roles.regressors]))
     dates = replace(all_times(written, pieces.row_word), of_periods=pieces.of_periods)
     clock, times = Clock.of(dates, roles.time, date_reader(options))
+    last_valued = None
+    if (known := all_times(valued, pieces.row_word).frame).height and known.height < dates.height:
+        last_valued = clock.read(known).sort()[-1:]
+        count = int(times.entries.search_sorted(last_valued, "right")[0])
+        codes = np.minimum(times.codes, count - 1)
+        last_valued = last_valued if count < len(times.entries) else None
+        times = replace(times, entries=times.entries[:count], texts=times.texts[:count], codes=codes)
     calendar = calendar_of(times, options)
     steps = calendar.floor(calendar.instants_of(times.entries))
     whole = Whole(int(steps[0]), int(steps[-1]), any(zeros), suspected_typo(times, steps, calendar, options), None)
-    survey = Survey(options, roles, schema, clock, calendar, whole, pieces.row_word, table.remarks)
+    survey = Survey(options, roles, schema, clock, calendar, whole, pieces.row_word, table.remarks, last_valued)
+    if options.every and not options.agg:
+        rows = survey.rows(conformed(numbered(sample.frame), schema))
+        options = with_sums(options, Placed(rows, calendar, calendar.floor(calendar.instants_of(rows.times.entries))))
+        survey = replace(survey, options=options)
     if options.every and options.agg:
+        if options.agg == "sum":
+            survey = replace(survey, remarks=(*survey.remarks, SUMMED))
         survey = replace(survey, whole=_trimmed(whole, _cadence(pieces, survey, times), calendar))
     return Surveyed(survey, height, stacked(ids).sort(roles.ids))
 
@@ -179,12 +206,15 @@ def all_times(written: Iterable[pl.DataFrame], row_word: str) -> Table:
 
 def _look(
     roles: Roles, schema: pl.Schema, options: ReadOptions, share: float, row_word: str, frame: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
-    """A piece's distinct times, the ids of a share of its rows, and whether it has a zero."""
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, bool]:
+    """A piece's distinct times, those with a value, the ids of a share of its rows, and whether it has a zero."""
     frame, value = conformed(frame, schema), roles.values[0]
-    zero = value in frame and bool((table_of(frame, row_word).numbers(value, options.decimal) == 0).any())
+    values = table_of(frame, row_word).numbers(value, options.decimal) if value in frame else np.ones(frame.height)
+    written = first_of_each(list(roles.time.values()), frame)
+    blank = np.isnan(values)
+    valued = first_of_each(list(roles.time.values()), frame.filter(~blank)) if blank.any() else written
     ids = compact(some_rows(frame, int(share * frame.height) + 1).select(roles.ids))
-    return first_of_each(list(roles.time.values()), frame), ids, zero
+    return written, valued, ids, bool((values == 0).any())
 
 
 def _cadence(pieces: Pieces, survey: Survey, times: Times) -> Cadence:

@@ -10,14 +10,17 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.calendar import Edge
 from lagwise.data.cells import spelling
 from lagwise.data.cells.dates import DateReader, names_dates
-from lagwise.data.cells.distinct import categories, distinct, is_text
-from lagwise.data.cells.spelling import DOTTED_MONTH, PART_NAMES, TOTAL, YEAR_NAMES, key_of
+from lagwise.data.cells.distinct import distinct, is_text
+from lagwise.data.cells.numbered import period_number
+from lagwise.data.cells.spelling import DOTTED_MONTH, PART_NAMES, TOTAL, YEAR_NAMES, key_of, month_number
 from lagwise.data.cells.table import Table
-from lagwise.data.formats.header import month_number
+from lagwise.data.cells.vocabulary import ORDER, says
 from lagwise.data.wording import Place, counted, listed, quoted
 from lagwise.errors import InputError
 
 TimeColumns = dict[str, str]  # a role ("time", "clock", "year", "month" and so on) -> its column
+
+_NO_DATE = f"{TOTAL}|^[^0-9]*$"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Times:
     place: Place
     texts: pl.Series  # each entry as the user wrote it
     marks: Edge | None = None
+
+    @property
+    def numbered(self) -> bool:
+        """Whether the entries are periods numbered within years."""
+        if self.texts.dtype != pl.String or not self.entries.dtype.is_integer():
+            return False
+        return period_number(self.texts[0]) == self.entries[0]
 
     def first(self, flags: Bools) -> str:
         """The place and text of the first row whose entry is flagged."""
@@ -48,7 +58,8 @@ def find_time(table: Table, given: str | None, taken: set[str]) -> TimeColumns:
         parts = _parts(table, free) if key_of(time) in spelling.CALENDAR_NAMES else {}
         return parts if time in parts.values() and key_of(time) not in YEAR_NAMES else _with_clock(table, time, free)
     if dates := [name for name in free if _holds_dates(table, name)]:
-        return _with_clock(table, _finest(table, dates), free)
+        only_years = all(key_of(name) in YEAR_NAMES for name in dates)  # such as 2024-25
+        return (only_years and _parts(table, free)) or _with_clock(table, _finest(table, dates), free)
     if parts := _parts(table, free):
         return parts
     numbers = [name for name in free if table.kind(name) == "number"]
@@ -64,20 +75,46 @@ def find_time(table: Table, given: str | None, taken: set[str]) -> TimeColumns:
 
 
 def without_totals(table: Table, columns: TimeColumns) -> Table:
-    """Leave out the rows that are labelled as totals and have no date."""
-    time = table.frame[next(iter(columns.values()))]
-    if not time.null_count() and not (is_text(time) and _mentions_total(time)):
+    """Leave out the rows that have no date, and are labelled as totals or are the sum of other rows."""
+    texts = [name for name in columns.values() if is_text(table.frame[name])]
+    wordy = [name for name in texts if name != columns.get("month") or table.kind(name) != "text"]
+    mentioned = (
+        table.distinct_rows([name])[0].to_series().str.contains(_NO_DATE if name in wordy else TOTAL).any()
+        for name in texts
+    )
+    if not any(table.frame[name].null_count() for name in columns.values()) and not any(mentioned):
         return table
-    labels = [pl.col(column.name).cast(pl.String).str.contains(TOTAL) for column in table.frame if is_text(column)]
-    undated = pl.col(time.name).is_null() | pl.col(time.name).cast(pl.String).str.contains(TOTAL)
-    totals = table.frame.select((pl.any_horizontal(*labels, False) & undated).fill_null(False)).to_series().to_numpy()
+    labels = [pl.col(column.name).cast(pl.String) for column in table.frame if is_text(column)]
+    cells = [pl.col(name).cast(pl.String) for name in columns.values()]
+    undated = pl.any_horizontal(cell.is_null() | cell.str.contains(TOTAL) for cell in cells)
+    named = pl.any_horizontal(False, *(label.str.contains(TOTAL) for label in labels))
+    totals = table.frame.select((named & undated).fill_null(False)).to_series().to_numpy()
+    if table.typed and len(columns) == 1:
+        totals = totals | _sums_of_rows(
+            table, table.frame.select(cells[0].str.contains(_NO_DATE).fill_null(True)).to_series().to_numpy()
+        )
     if not totals.any() or totals.all():
         return table
     return table.keep(~totals).remarking(f"left out {counted(int(totals.sum()), 'row')} of totals")
 
 
-def _mentions_total(column: pl.Series) -> bool:
-    return bool((column.unique() if column.dtype == pl.String else categories(column)).str.contains(TOTAL).any())
+def _sums_of_rows(table: Table, undated: Bools) -> Bools:
+    """Those undated rows that add up all the dated ones, or the two or more since the undated row before."""
+    found, rows = np.zeros(table.height, np.bool_), np.flatnonzero(undated)
+    several = np.diff(rows, prepend=-1) > 2
+    for name in table.frame.columns:
+        if table.kind(name) == "number" and len(rows) and not spelling.named_like_id(name):
+            digits = table.frame[name].cast(pl.String).str.replace_all("[^-0-9.,]", "")
+            for mark, group in ((".", ","), (",", ".")):
+                plain = digits.str.replace_all(group, "", literal=True).str.replace(mark, ".", literal=True)
+                numbers = plain.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+                running = np.cumsum(np.where(undated, 0, numbers))
+                whole, part = (
+                    np.isclose(numbers[rows], sums, rtol=1e-9)
+                    for sums in (running[-1], np.diff(running[rows], prepend=0))
+                )
+                found[rows] |= (whole | (part & several)) & (numbers[rows] != 0)
+    return found
 
 
 def read_times(table: Table, columns: TimeColumns, reader: DateReader) -> Times:
@@ -125,7 +162,8 @@ def _holds_dates(table: Table, name: str) -> bool:
         return table.kind(name) == "date" and not (is_text(table.frame[name]) and spelling.named_like_id(name))
     # Months such as 2024.01 pass for numbers.
     expected = names_dates(name) or (name == table.frame.columns[0] and table.frame.width > 1)
-    return expected and all(re.fullmatch(DOTTED_MONTH, cell) for cell in table.sample(name))
+    shape = DOTTED_MONTH if expected else spelling.SAP_PERIOD
+    return (expected or is_text(table.frame[name])) and all(re.fullmatch(shape, cell) for cell in table.sample(name))
 
 
 def _named_date(table: Table, name: str) -> bool:
@@ -164,6 +202,8 @@ def _finest(table: Table, names: list[str]) -> str:
     """Of several time columns, the one that the others merely sum up, as a month does a date."""
     if len(names) == 1:
         return names[0]
+    if len(ordered := [name for name in names if says(name, ORDER)]) == 1:  # not the day that it was sent or due
+        return ordered[0]
     counts = {name: table.frame[name].n_unique() for name in names}
     best, second, *_ = sorted(names, key=counts.__getitem__, reverse=True)
     if 2 * counts[second] > counts[best] or table.frame.select(names).n_unique() > counts[best]:
@@ -195,25 +235,37 @@ def _parts(table: Table, free: list[str]) -> TimeColumns:
         texts = (name for name in free if table.kind(name) == "text")
         if month := next((name for name in texts if all(map(month_number, table.sample(name)))), None):
             found["month"] = month
+    if "year" in found and len(found) == 1 + ("day" in found):
+        found |= _part_of_year(table, [name for name in free if name != found["year"]])
     if "year" not in found or any(table.kind(name) == "date" for role, name in found.items() if role != "year"):
         return {}
-    if key_of(found["year"]) in ("fy", "fiscalyear") and "month" in found:
-        raise InputError(
-            f"The months of {found['year']} may lie in two calendar years. Add a column of dates, and name it with "
-            "--time."
-        )
+    if key_of(found["year"]) in spelling.FISCAL_NAMES and "month" in found and table.kind(found["month"]) == "number":
+        return {"year": found["year"], "period": found["month"]}
     if (
         "day" in found
         and table.kind(found["day"]) == "text"
         and not any(map(str.isdigit, "".join(table.sample(found["day"]))))
     ):
         del found["day"]  # the day of the week
-    chains = (("month", "day", "hour", "minute"), ("week",), ("quarter",))
+    chains = (("month", "day", "hour", "minute"), ("week",), ("quarter",), ("ordinal", "hour"), ("period",))
     for chain in chains if "week" not in found or "day" in found else chains[1:]:
         present = [role for place, role in enumerate(chain) if all(earlier in found for earlier in chain[: place + 1])]
         if present:
             return {role: found[role] for role in ("year", *present)}
     return {}
+
+
+def _part_of_year(table: Table, free: list[str]) -> TimeColumns:
+    """A column that counts the days of the year, or its numbered periods."""
+    for name in free:
+        if table.kind(name) == "number" and whole_numbers(table, name) and not spelling.named_like_id(name):
+            numbers = _plain_numbers(table.frame[name].unique())
+            counts_days = len(numbers) in (365, 366) and (numbers.min(), numbers.max()) == (1, len(numbers))
+            if counts_days or key_of(name) in spelling.ORDINAL_NAMES | PART_NAMES["day"]:
+                return {"ordinal": name}
+    periods = (name for name in table.named(spelling.PERIOD_NAMES) if name in free)
+    shape = r"[^0-9]{0,8}[0-9]{1,3}(?:\.0)?"
+    return next(({"period": name} for name in periods if all(re.fullmatch(shape, c) for c in table.sample(name))), {})
 
 
 def _joined(parts: pl.DataFrame, columns: TimeColumns) -> pl.Series:
@@ -222,6 +274,13 @@ def _joined(parts: pl.DataFrame, columns: TimeColumns) -> pl.Series:
     digits = {role: cell.str.replace_all(r"^\D+|\D+$", "") for role, cell in text.items()}
     if "time" in columns:
         pieces = [text["time"].str.replace(r" 00:00:00\.?0*$", "")]
+    elif "period" in columns:
+        number = digits["period"].str.strip_chars_start("0").str.zfill(2)
+        named = pl.when(text["period"].str.contains("^[0-9]")).then("P" + number).otherwise(text["period"])
+        pieces = [text["year"], pl.lit(" "), named]
+    elif "ordinal" in columns:
+        written = pl.format("{}-{}", digits["year"], digits["ordinal"])
+        pieces = [written.str.to_date("%Y-%j", strict=False).cast(pl.String).fill_null(pl.format("day {}", written))]
     else:
         pieces = [digits["year"]]
         pieces += [pl.lit(mark) + digits[role] for role, mark in (("quarter", "-Q"), ("week", "-W")) if role in columns]

@@ -76,6 +76,12 @@ def _package_calendar(code: str, **options: Any) -> Any:
     return holidays.country_holidays(country, subdiv=region or None, language="en_US", **options)
 
 
+def package_version() -> str:
+    import holidays
+
+    return holidays.__version__
+
+
 def _easter(year: int) -> int:
     from dateutil.easter import easter
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
+from lagwise.data.days import THURSDAY, first_days
 from lagwise.data.regressors.days_off import (
     EASTER,
     Feast,
@@ -108,8 +109,10 @@ def period_days(calendar: "Calendar", steps: Ints) -> tuple[Ints, Ints]:
     Where the calendar does not say, a date starts its period, but a month's last day or a week's Friday to Sunday
     ends it.
     """
-    from lagwise.data.calendar import MONTH_END, THURSDAY, first_days
+    from lagwise.data.calendar import MONTH_END
 
+    if calendar.schedule and calendar.unit != "microsecond":
+        return _scheduled_days(calendar, steps)
     if calendar.unit == "month":
         ending = calendar.marks == "end" or calendar.day == MONTH_END
         months = steps * calendar.size + calendar.anchor - (calendar.size - 1) * ending
@@ -124,6 +127,21 @@ def period_days(calendar: "Calendar", steps: Ints) -> tuple[Ints, Ints]:
     elif calendar.marks is None and length % 7 == 0:
         days = days - (length - 1) * ((days + THURSDAY) % 7 >= _FRIDAY)
     return days, days + length
+
+
+def _scheduled_days(calendar: "Calendar", steps: Ints) -> tuple[Ints, Ints]:
+    """Such a period runs from its date to the next one, or from the one before."""
+    assert calendar.schedule
+    days = calendar.instants(steps) // _DAY
+    if calendar.marks:
+        ending = calendar.marks == "end"
+    elif calendar.schedule.kind == "days":
+        ending = calendar.schedule.places[0] > 1
+    else:
+        ending = bool(((days[:1] + THURSDAY) % 7 >= _FRIDAY).all())
+    if ending:
+        return calendar.instants(steps - 1) // _DAY + 1, days + 1
+    return days, calendar.instants(steps + 1) // _DAY
 
 
 def years_of(days: Any) -> Ints:

@@ -15,7 +15,7 @@ from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, equal_rows, offsets_of, positions
 from lagwise.data.regressors import events as columns_of
-from lagwise.data.regressors.days_off import country_code, covered_years
+from lagwise.data.regressors.days_off import country_code, covered_years, package_version
 from lagwise.data.regressors.events import Column, as_events, days_in_period, period_days, tabulate, years_of
 from lagwise.data.regressors.fourier import MAX_HARMONICS, fourier_columns
 from lagwise.data.wording import listed
@@ -61,6 +61,12 @@ class WithCalendar(Wrapper):
                 raise InputError(f"fourier maps periods to harmonics, as in {{365.25: 3}}, but it is {self.fourier!r}.")
             number_between("a Fourier period", pair[0], 2, 10 * MAX_SEASON)
             whole_number("the number of harmonics", pair[1], 1, MAX_HARMONICS)
+
+    @property
+    def learnt_version(self) -> str:
+        """The holidays package renames, adds and drops days between its versions."""
+        own = " ".join(["holidays", package_version(), *self._countries]) if self._countries else ""
+        return "+".join(filter(None, [own, super().learnt_version]))
 
     @property
     def _dated(self) -> bool:

@@ -116,6 +116,10 @@ class Decomposable(Composite):
         return WithCalendar(replace(self, holidays=None, events=None), self.holidays, events=self.events)
 
     @property
+    def learnt_version(self) -> str:
+        return self._wrapped.learnt_version if self._wrapped else ""
+
+    @property
     def parts(self) -> dict[str, Model]:
         return self._wrapped.parts if self._wrapped else {}
 

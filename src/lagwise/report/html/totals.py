@@ -8,7 +8,8 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
-from lagwise.data.calendar import DAY, HOUR, MINUTE, Calendar
+from lagwise.data.calendar import Calendar
+from lagwise.data.days import DAY, HOUR, MINUTE
 from lagwise.data.wording import counted
 from lagwise.report.html import words
 from lagwise.report.html.charts import Chart, fan_chart, recent

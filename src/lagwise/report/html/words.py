@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from lagwise.data.calendar import HOUR, MINUTE, Calendar
+from lagwise.data.calendar import Calendar
+from lagwise.data.days import HOUR, MINUTE
 from lagwise.data.wording import counted
 
 MINUS = "\N{MINUS SIGN}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from lagwise.data.calendar import Calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import Ragged, offsets_of
-from lagwise.data.reading.layout import VALUE
+from lagwise.data.reading.rows import VALUE
 from lagwise.data.regressors.factors import Factor
 from lagwise.data.wording import counted
 from lagwise.errors import InputError
@@ -28,6 +29,7 @@ from lagwise.models.registry import model_text, parse_model
 from lagwise.workflow.pipeline import estimate_panel, require_some
 from lagwise.workflow.store.file import StorePath, read_store, resolved, write_store
 from lagwise.workflow.store.merging import series_of
+from lagwise.workflow.store.outdated import is_outdated
 from lagwise.workflow.store.recent import RecentRows
 from lagwise.workflow.store.state import AnyState, LastUpdate, Scores, State
 
@@ -51,15 +53,21 @@ def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyStat
     with _intact(path):
         panel = _panel(frame, header)
     estimated_on = _array(frame["estimated_on"])
-    outdated = header.get("learnt", "") != model.learnt_version
+
+    @cache
+    def stored() -> Estimates:
+        with _intact(path):
+            estimates = _estimates(frame, "fit", model, by_name=header["version"] > 1)
+            model.check_estimates(estimates, panel.batch)
+        return estimates
+
+    outdated = is_outdated(model, header.get("learnt", ""), panel.batch, stored)
     if outdated:
         estimates = estimate_panel(model, panel, **workers)
         require_some(panel, estimates.failed, estimates.notes)
         estimated_on = np.where(estimated_on > 0, panel.batch.lengths, 0)
     else:
-        with _intact(path):
-            estimates = _estimates(frame, "fit", model, by_name=header["version"] > 1)
-            model.check_estimates(estimates, panel.batch)
+        estimates = stored()
     last_update = _last_update(frame, header, panel.batch)
     return kind(
         model,

@@ -7,8 +7,9 @@ import polars as pl
 
 from lagwise.arrays import Bools, Ints
 from lagwise.data.batch import Batch
-from lagwise.data.calendar import DAY, Calendar
+from lagwise.data.calendar import Calendar
 from lagwise.data.cells.distinct import distinct
+from lagwise.data.days import DAY
 from lagwise.data.frequency import finest_calendar
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel

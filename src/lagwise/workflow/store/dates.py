@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagwise.data.batch import Batch
-from lagwise.data.calendar import DAY
+from lagwise.data.days import DAY
 from lagwise.data.ragged import positions
 from lagwise.data.reading.grid import MAX_JUMP
 from lagwise.data.reading.read import Placed, refuse_coarser

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -156,6 +157,7 @@ def fit(
     reading, recent = lasting(given), None
     if not isinstance(data, Panel) and cluster_pieces(data, executor) is None:
         placed, reading = read_history(data, given)
+        given = replace(given, agg=reading.agg)
         data = panel_of(data, placed, given)
         if combines_rows(given):
             recent = RecentRows.of_history(placed, given, data.batch)

@@ -17,7 +17,7 @@ from lagwise.data.formats.parquet import is_folder
 from lagwise.data.formats.sources import WORKBOOKS, bytes_of, open_table
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
-from lagwise.data.reading.read import Placed, blaming_future, place_rows
+from lagwise.data.reading.read import Placed, blaming_future, place_rows, with_sums
 from lagwise.data.reading.time_column import Times
 from lagwise.errors import InputError
 
@@ -37,7 +37,7 @@ def read_history(data: Any, options: ReadOptions) -> tuple[Placed, ReadOptions]:
     """The rows of a table to fit, and the options for its updates."""
     table = open_table(data, options)
     placed = place_rows(table, options)
-    return placed, lasting(ReadOptions(**(_found(table, placed) | _given(options))))
+    return placed, lasting(ReadOptions(**(_found(table, placed) | _given(with_sums(options, placed)))))
 
 
 def read_update(data: Any, given: ReadOptions, stored: ReadOptions, history: Panel) -> tuple[Placed, ReadOptions]:
