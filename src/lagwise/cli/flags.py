@@ -1,5 +1,6 @@
 """The flags that several commands share, each declared once, with its help."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -59,10 +60,16 @@ class QuestionFlags:
     ----------
     horizon
         How many periods to forecast.
+    wide
+        Give a row for each series and a column for each period, labelled as in the input.
+    whole
+        Give whole units. What rounding leaves is carried to the next period, so totals survive.
     """
 
     horizon: int
     levels: Levels = USUAL_LEVELS
+    wide: bool = False
+    whole: bool = False
 
     def keywords(self) -> dict[str, Any]:
         return asdict(self) | {"levels": numbers("--levels", self.levels)}
@@ -106,6 +113,21 @@ def numbers(flag: str, text: str) -> tuple[float, ...]:
         return tuple(float(part) for part in text.replace(",", " ").split())
     except ValueError:
         raise InputError(f"{flag} takes numbers with commas between them, but it is {text!r}.") from None
+
+
+def with_repeated_flags(arguments: list[str]) -> list[str]:
+    """Let --id and --regressors list their columns with spaces. The name of a file ends the list."""
+    result: list[str] = []
+    for argument in arguments:
+        listing = len(result) > 1 and result[-2] in ("--id", "--regressors")
+        if listing and not argument.startswith("-") and not _names_a_file(argument):
+            result.append(result[-2])
+        result.append(argument)
+    return result
+
+
+def _names_a_file(argument: str) -> bool:
+    return os.path.exists(argument) or argument.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet", ".gz"))
 
 
 def with_lists(options: ReadOptions) -> ReadOptions:

@@ -68,7 +68,7 @@ def forecast(
             panel, estimates = as_panel(file, job.reading, job.season, client), None
         say(panel.found)
         outcome = run(job, panel, future, estimates, threads=threads, executor=client)
-    deliver(outcome.table(), out)
+    deliver(outcome.table(), out, outcome.sheets)
     if report:
         from lagwise.report.html.write import write_forecast_report
 

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from lagwise.cli.backtest import backtest
 from lagwise.cli.diagnose import diagnose
 from lagwise.cli.fit import fit
+from lagwise.cli.flags import with_repeated_flags
 from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
@@ -36,7 +37,8 @@ for command in (forecast, backtest, diagnose, fit, update, undo, models):
 
 def run(arguments: list[str] | None = None) -> int:
     try:
-        return app(without_plugins(sys.argv[1:] if arguments is None else arguments), exit_on_error=False) or 0
+        words = without_plugins(sys.argv[1:] if arguments is None else arguments)
+        return app(with_repeated_flags(words), exit_on_error=False) or 0
     except CycloptsError:  # already shown
         return BAD_INPUT
     except LagwiseError as error:

@@ -23,13 +23,13 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def deliver(table: "pl.DataFrame", out: Path | None) -> None:
+def deliver(table: "pl.DataFrame", out: Path | None, sheets: Any = None) -> None:
     from lagwise.data.write import write_table
 
     if out is None and sys.stdout.isatty():
         show(table)
         return
-    write_table(table, out)
+    write_table(table, out, sheets)
     if out:
         say(f"Wrote {table.height:,} rows to {out}.")
 

@@ -1,9 +1,8 @@
 """Writing results: whole or not at all, never over an input, and safe to open in a spreadsheet."""
 
-import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from lagwise.data.cells.distinct import is_text
+from lagwise.data.spreadsheet import Sheet, check_sheet, iso_text, workbook
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
-EXCEL_ROWS = 1_048_575  # below the header
 FORMULA = r"^[=+\-@\t\r]"  # what a spreadsheet would run
 _PLAIN_NUMBER = r"^[+\-]?[0-9.]*$"
 
@@ -88,8 +87,13 @@ def check_target(
         raise InputError(f"{path} lies in the input folder, so the next run would read it. Choose another place.")
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
-    """Write CSV, TSV, Parquet or xlsx, as the suffix says. Without a path, CSV goes to standard output."""
+def write_table(
+    frame: pl.DataFrame, path: str | os.PathLike[str] | None = None, sheets: Callable[[], list[Sheet]] | None = None
+) -> None:
+    """Write CSV, TSV, Parquet or xlsx, as the suffix says. Without a path, CSV goes to standard output.
+
+    `sheets` makes those of a workbook, if it has more than the table.
+    """
     if path is None:
         text = _as_text(frame).write_csv()
         if stream := getattr(sys.stdout, "buffer", None):  # UTF-8, whatever the console's code page
@@ -105,7 +109,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str] | None = None)
         if suffix == ".parquet":
             frame.write_parquet(file)
         elif suffix == ".xlsx":
-            file.write(_workbook(frame))
+            file.write(workbook(sheets() if sheets else [Sheet("Sheet1", frame, _label_count(frame))]))
         else:
             frame = _as_text(frame)
             frame.write_csv(file, separator="\t" if suffix == ".tsv" else ",", include_bom=not _is_ascii(frame))
@@ -115,7 +119,7 @@ def write_parts(parts: list[Path], path: str | os.PathLike[str]) -> None:
     """Write Parquet files one after another as one table, holding little of it at a time."""
     suffix, rows = Path(path).suffix.lower(), pl.scan_parquet(parts, glob=False, hive_partitioning=False)
     if suffix == ".xlsx":
-        _check_sheet(rows.select(pl.len()).collect().item())
+        check_sheet(rows.select(pl.len()).collect().item())
         write_table(rows.collect(), path)
         return
     with atomic_path(path, sole_writer=True) as draft, draft.open("wb") as file:
@@ -130,15 +134,15 @@ def write_parts(parts: list[Path], path: str | os.PathLike[str]) -> None:
             frame.write_csv(file, separator=separator, include_header=first, include_bom=first and marked)
 
 
-def _check_sheet(rows: int) -> None:
-    if rows > EXCEL_ROWS:
-        raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows, but there are {rows:,}. Write .csv or .parquet.")
+def _label_count(frame: pl.DataFrame) -> int:
+    """The ids and times before the first column of fractions, or else the first column."""
+    return next((place for place, dtype in enumerate(frame.dtypes) if dtype.is_float()), 1)
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """ISO timestamps, and an apostrophe before any text that a spreadsheet would take for a formula."""
     frame = frame.with_columns(column.cast(pl.String) for column in frame if is_text(column))
-    stamps = [_iso(column) for column in frame if column.dtype == pl.Datetime]
+    stamps = [iso_text(column) for column in frame if column.dtype == pl.Datetime]
     texts = [_defused(column) for column in frame if column.dtype == pl.String]
     names = _defused(pl.Series(frame.columns, dtype=pl.String))
     return frame.with_columns(*stamps, *texts).rename(dict(zip(frame.columns, names)))
@@ -151,52 +155,7 @@ def _defused(texts: pl.Series) -> pl.Series:
     return texts.replace("", None)
 
 
-def _iso(times: pl.Series) -> pl.Series:
-    if times.dtype == pl.Date:
-        return times.dt.to_string()
-    return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(getattr(times.dtype, "time_zone", None)))
-
-
 def _is_ascii(frame: pl.DataFrame) -> bool:
     """Excel reads anything else in the local code page, unless the file starts with a byte-order mark."""
     texts = (column for column in frame if column.dtype == pl.String)
     return "".join(frame.columns).isascii() and not any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts)
-
-
-def _workbook(frame: pl.DataFrame) -> bytes:
-    import xlsxwriter
-
-    _check_sheet(frame.height)
-    frame = frame.with_columns(_iso(column) if _beyond_excel(column) else column for column in frame)
-    frame = frame.with_columns(column.cast(pl.String) for column in frame if _too_many_digits(column))
-    settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(file, settings) as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.add_write_handler(str, _write_text)
-        sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        for place, column in enumerate(frame):
-            shape = "yyyy-mm-dd" + " hh:mm:ss" * (column.dtype == pl.Datetime)
-            style = workbook.add_format({"num_format": shape}) if column.dtype.is_temporal() else None
-            sheet.write_column(1, place, column.to_list(), style)
-            sheet.set_column(place, place, 20 if column.dtype in (pl.String, pl.Datetime) else 12)
-    return file.getvalue()
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
-    """xlsxwriter would still take {=...} for an array formula."""
-    return sheet.write_string(row, column, text, style) if text else 0
-
-
-def _too_many_digits(column: pl.Series) -> bool:
-    """Excel keeps fifteen, so longer ids would merge."""
-    exact = column.dtype.is_integer() or column.dtype.is_decimal()
-    return exact and bool((column.cast(pl.String).str.count_matches("[0-9]") > 15).any())
-
-
-def _beyond_excel(column: pl.Series) -> bool:
-    """Excel's dates have no zones, and run from 1900 to 9999."""
-    if column.dtype not in (pl.Date, pl.Datetime):
-        return False
-    return bool(getattr(column.dtype, "time_zone", None)) or not column.dt.year().is_between(1901, 9999).all()

@@ -80,7 +80,7 @@ class Forecast:
 
         batch = self.fit.batch
         steps = batch.ends[self.fit.index] + np.arange(len(self.point))
-        return (batch.calendar.times(steps) if batch.calendar else pl.Series(steps)).alias("ds")
+        return (batch.calendar.shown(steps) if batch.calendar else pl.Series(steps)).alias("ds")
 
     def to_frame(self, levels: Iterable[float] = DEFAULT_LEVELS) -> "pl.DataFrame":
         require_polars_threads()

@@ -24,6 +24,8 @@ def forecast(
     season: Season = None,
     holidays: str | None = None,
     future: Any = None,
+    wide: bool = False,
+    whole: bool = False,
     out: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
@@ -35,10 +37,12 @@ def forecast(
     Spark if that came in, and otherwise as polars. A series that cannot be forecast has empty rows, and the reason in
     its note. `future` is a table of the regressors' future values. `options` are those of `lagwise.read`.
 
+    `wide` gives a column of points for each period, and `whole` gives whole units that keep each series' total.
+
     With `out`, the table goes to that file and a summary is returned. A Parquet file or folder then goes through in
     batches, so it need not fit in memory, and an interrupted call resumes. `executor` may be a Dask client.
     """
-    job = Job.of(model, season, holidays, horizon=horizon, levels=levels, **options)
+    job = Job.of(model, season, holidays, horizon=horizon, levels=levels, wide=wide, whole=whole, **options)
     if out is not None:
         return forecast_to_file(job, data, future, out, threads, executor)
     pieces = frame_pieces(data, client_of(executor))

@@ -8,6 +8,7 @@ import numpy as np
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.reading.read import load_panel
+from lagwise.data.regressors.days_off import country_code
 from lagwise.errors import MAX_HORIZON, MAX_SEASON, InputError, number_between, whole_number
 from lagwise.models.contract import Model
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
@@ -24,6 +25,8 @@ class Question:
 
     horizon: int
     levels: tuple[float, ...] = DEFAULT_LEVELS
+    wide: bool = False  # a column for each period
+    whole: bool = False  # in whole units
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "horizon", whole_number("horizon", self.horizon, 1, MAX_HORIZON))
@@ -71,6 +74,13 @@ def chosen_model(model: Any, season: Season = None, holidays: str | None = None)
 
         spec = WithCalendar(spec, holidays=holidays)
     return spec
+
+
+def countries_of(model: Model) -> list[str]:
+    """Those whose holidays the model, or any inside it, is told."""
+    given = getattr(model, "holidays", None) or ()
+    own = [country_code(name) for name in ((given,) if isinstance(given, str) else given)]
+    return list(dict.fromkeys([*own, *(code for part in model.parts.values() for code in countries_of(part))]))
 
 
 def _cycles(season: Any) -> tuple[float, ...]:

@@ -4,7 +4,7 @@ The call, the command, saved fits, the report, and each bucket of a streamed or 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +12,18 @@ import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
+from lagwise.data.closed_days import open_periods, skipping_notes
 from lagwise.data.panel import Panel
-from lagwise.data.ragged import positions
 from lagwise.data.reading.read import load_future
+from lagwise.data.spreadsheet import Sheet
 from lagwise.errors import InputError
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.forecast import Forecast, column_names, forecast_columns
-from lagwise.workflow.job import Job, Question, as_panel
+from lagwise.workflow.job import Job, Question, as_panel, countries_of
 from lagwise.workflow.memory import require_room
 from lagwise.workflow.parallel import map_chunks
+from lagwise.workflow.planner import Plan, as_integers, in_whole_units
 
 
 class Forecasts(NamedTuple):
@@ -65,6 +67,7 @@ class Outcome:
     panel: Panel
     forecasts: Forecasts
     estimates: Estimates | None = None  # if they were given, or the model is joint; others are not kept
+    opened: Bools | None = None  # if holidays are skipped, the forecasts run further, and these are the table's
 
     @classmethod
     def of_one(cls, panel: Panel, forecast: Forecast) -> "Outcome":
@@ -79,11 +82,28 @@ class Outcome:
         return join_notes(self.forecasts.notes, self.panel.notes)
 
     def table(self) -> pl.DataFrame:
-        count, horizon = len(self.panel), self.job.question.horizon
-        series = np.repeat(np.arange(count), horizon)
-        steps = positions(self.panel.batch.ends, np.full(count, horizon))
+        plan, question = self._plan(), self.job.question
+        if question.wide:
+            return plan.wide()
+        series = np.repeat(np.arange(len(self.panel)), question.horizon)
+        numbers = {name: as_integers(column) if question.whole else column for name, column in plan.columns.items()}
+        words = {name: column.gather(series) for name, column in plan.words.items()}
+        return self.panel.table(series, plan.steps.ravel(), numbers | words)
+
+    def sheets(self) -> list[Sheet]:
+        return self._plan().sheets(self.table(), self.job.question.wide)
+
+    def _plan(self) -> Plan:
+        question, columns = self.job.question, self.forecasts.columns
+        ahead: Ints = np.arange(question.horizon)
+        if self.opened is not None:
+            ahead = self.opened.nonzero()[1].reshape(len(self.panel), -1)
+            columns = {name: np.take_along_axis(column, ahead, axis=1) for name, column in columns.items()}
+        if question.whole:
+            columns = in_whole_units(columns)
+        series = np.arange(len(self.panel))
         words = {"model": text_column(self.forecasts.labels, series), "note": text_column(self.notes, series)}
-        return self.panel.table(series, steps, self.forecasts.columns | words)
+        return Plan(self.panel, columns, self.panel.batch.ends[:, None] + ahead, words, question.whole)
 
     def deliver(self) -> Any:
         """The table, as the kind of frame that came in."""
@@ -110,7 +130,11 @@ def run(
         len(panel) * question.horizon, ids=panel.ids.width, numbers=len(column_names(question.levels)), cure=cure
     )
     model.check_regressors(panel.batch)
-    known, lacking = load_future(panel, future, question.horizon, job.reading)
+    opened = open_periods(panel.batch, question.horizon, countries_of(model))
+    if opened is not None:
+        question = replace(question, horizon=opened.shape[1])
+        panel = replace(panel, notes=join_notes(panel.notes, skipping_notes(opened)))
+    known, lacking = load_future(panel, future, question.horizon, job.reading, opened)
     if estimates is None and model.joint:
         estimates = estimate_panel(model, panel, **workers)
     batch = panel.named(model.joint)
@@ -123,7 +147,7 @@ def run(
     forecasts = Forecasts.concat(pieces).without(lacking)
     if not partial:
         require_some(panel, forecasts.failed, forecasts.notes)
-    return Outcome(job, panel, forecasts, estimates)
+    return Outcome(job, panel, forecasts, estimates, opened)
 
 
 def _forecast_chunk(

@@ -54,7 +54,7 @@ MONTH_ABBREVIATIONS = tuple(names[:3].title() for names in _MONTH_NAMES)
 MONTH_WORD = r"[a-zäéûç]{3,}|[一二三四五六七八九十]+月"
 FILLERS = (
     r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:of|de|week ending|w/[ce])\b"
-    r"|(?:星期|周|週)[一二三四五六日天]|[월화수목금토일]요일|\([월화수목금토일]\)|^[fc]y|第|\[[^\]]*\]|\([epr]\)|\*+$"
+    r"|(?:星期|周|週)[一二三四五六日天]|[월화수목금토일]요일|\([월화수목금토일]\)|[fc]y|第|\[[^\]]*\]|\([epr]\)|\*+$"
 )
 CLOCK = (
     r"(?P<early>上午|下午|오전|오후)? ?(?P<hour>[0-9]{1,2})(?:[:时時点시] ?(?P<minute>[0-9]{2})[分분]?|[时時点시])"

@@ -7,6 +7,7 @@ import polars as pl
 from lagwise.data.cells.table import Table
 from lagwise.data.formats.formulas import without_uncalculated
 from lagwise.data.formats.header import table_in
+from lagwise.data.spreadsheet import RESULT_SHEETS
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
@@ -37,7 +38,8 @@ def _chosen(names: list[str], sheet: str) -> str:
 
 def _only_table(book: Any) -> str:
     """The one visible sheet that holds a table of numbers."""
-    if len(book.sheet_names) == 1:
+    ours = book.sheet_names[0] == RESULT_SHEETS[0] and book.sheet_names[-1] == RESULT_SHEETS[-1]
+    if len(book.sheet_names) == 1 or (ours and set(book.sheet_names) <= set(RESULT_SHEETS)):
         return book.sheet_names[0]
     tables = []
     for name in book.sheet_names:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.calendar import Calendar
 from lagwise.data.cells.dates import DateReader
@@ -107,8 +107,13 @@ def calendar_of(times: Times, options: ReadOptions) -> Calendar:
     return replace(infer_calendar(times.entries, times.first, bool(options.gaps)), marks=times.marks)
 
 
-def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -> tuple[Future, dict[int, str]]:
-    """The regressors of the periods to forecast, and why some series lack them. The slots of those series hold 0."""
+def load_future(
+    panel: Panel, future: Any, horizon: int, options: ReadOptions, needed: Bools | None = None
+) -> tuple[Future, dict[int, str]]:
+    """The regressors of the periods to forecast, and why some series lack them. The slots of those series hold 0.
+
+    A period that is not `needed` may be absent, and then takes the regressors of the first that is.
+    """
     names = regressor_columns(panel)
     if future is None and panel.ahead is not None:  # its levels are 0/1 columns already
         future = Table(panel.ahead, range(panel.ahead.height), "Future row", "point")
@@ -125,6 +130,9 @@ def load_future(panel: Panel, future: Any, horizon: int, options: ReadOptions) -
     with blaming_future():
         table = future if isinstance(future, Table) else open_table(future, replace(options, sheet=None))
         values, lacking = _future_values(panel, table, horizon, options)
+    if needed is not None:
+        nearby = values[np.arange(len(values)), needed.argmax(axis=1)][:, None]
+        values = np.where(needed[:, :, None] | np.isfinite(values), values, nearby)
     unknown = ~np.isfinite(values)
     names = tuple(source_columns([name], panel.batch.factors)[0] for name in panel.batch.regressor_names)
     if len(series := np.flatnonzero(unknown.any(axis=(1, 2)))):

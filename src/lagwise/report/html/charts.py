@@ -181,6 +181,9 @@ def _time_ticks(calendar: Calendar, first: int, last: int) -> Ticks:
         opening = np.flatnonzero(np.diff(stretches))[: MOST_TIME_TICKS + 1].tolist()
         return [(round(100 * i / (last - first), 1), i + 1) for i in opening]
 
+    if calendar.per_year:
+        years = steps // calendar.per_year
+        return [(place, calendar.label(steps[i])) for place, i in placed(years // (np.ptp(years) // 4 + 1))]
     if not calendar.dated:
         counts = calendar.instants(steps)
         size = max(round(_round_step((counts[-1] - counts[1]) / (MOST_TIME_TICKS - 1))), 1)

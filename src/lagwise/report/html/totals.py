@@ -45,7 +45,11 @@ def growth(now: Floats, before: Floats, axis: Any = None) -> Any:
 def _cycles(calendar: Calendar, season: int) -> list[tuple[int, str]]:
     """Longest first. A year of days is 52 weeks, so that weekdays meet weekdays."""
     lengths: list[tuple[float, str]] = []
-    if calendar.unit == "month":
+    if calendar.schedule or calendar.per_year:
+        lengths = list(
+            zip(calendar.cycles[::-1], ("week", "day") if calendar.unit == "microsecond" else ("year", "month"))
+        )
+    elif calendar.unit == "month":
         lengths = [(12 / calendar.size, "year")]
     elif calendar.unit == "day":
         week = (len(calendar.weekdays) or 7) / calendar.size

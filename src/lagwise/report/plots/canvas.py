@@ -84,6 +84,8 @@ def times(batch: Batch, steps: Ints) -> Any:
     """Where steps lie on the time axis: wall-clock dates if the series has them, and otherwise numbers."""
     if batch.calendar is None:
         return steps
+    if batch.calendar.per_year:  # as years and their fractions
+        return steps / batch.calendar.per_year
     stamps = batch.calendar.times(steps)
     return (stamps.dt.replace_time_zone(None) if batch.calendar.zone else stamps).to_numpy()
 

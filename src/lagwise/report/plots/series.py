@@ -224,6 +224,8 @@ def _first_phase(batch: Batch, season: int) -> int:
     calendar = batch.calendar
     if calendar is None or season != calendar.season:
         return 0
+    if calendar.per_year or calendar.schedule:
+        return int(batch.starts[0] % season)
     start = calendar.times(batch.starts).dt
     if calendar.unit == "month":
         return (start.month()[0] - 1) // calendar.size % season
@@ -237,6 +239,8 @@ def _phase_names(batch: Batch, season: int, first_step: int) -> tuple[list[str],
     """Months, weekdays or times of day where the dates give them; and whether a cycle is a calendar year."""
     calendar = batch.calendar
     if calendar is None or season != calendar.season or (calendar.unit == "day" and calendar.size > 1):
+        return [], False
+    if calendar.per_year or (calendar.schedule and calendar.schedule.kind == "weeks"):
         return [], False
     pattern = {"month": "Q%q" if calendar.size == 3 else "%b", "day": "%a"}.get(calendar.unit, "%H:%M")
     return calendar.times(first_step + np.arange(season)).dt.strftime(pattern).to_list(), calendar.unit == "month"

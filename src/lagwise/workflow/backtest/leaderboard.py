@@ -71,7 +71,7 @@ class Backtest:
         horizon, (series, windows) = self.plan.horizon, np.nonzero(self.cuts.T)
         cells, ahead = np.repeat(np.arange(len(series)), horizon), np.tile(np.arange(1, horizon + 1), len(series))
         cutoffs = (self.panel.batch.starts[series] + self.cuts[windows, series] - 1)[cells]
-        shared = {"cutoff": self.panel.calendar.times(cutoffs), "step": ahead, "actual": self.actual[windows, series]}
+        shared = {"cutoff": self.panel.calendar.shown(cutoffs), "step": ahead, "actual": self.actual[windows, series]}
         tables = []
         for name, run in self.runs.items():
             columns = {"model": pl.repeat(name, len(cells), eager=True)} | shared

@@ -22,8 +22,8 @@ from lagwise.workflow.scale.shuffles import Shuffle, on_dask, on_spark
 
 
 def plan_shuffle(job: Job, pieces: Pieces, future: Any) -> Shuffle | None:
-    """None if the table must be loaded whole: the model is joint, or the layout has no rows to split by."""
-    if job.model.joint or (surveyed := survey_of(pieces, job.reading)) is None:
+    """None if the table must be loaded whole: the model is joint, or it or the result has no rows to split by."""
+    if job.model.joint or job.question.wide or (surveyed := survey_of(pieces, job.reading)) is None:
         return None
     outline, buckets = surveyed.survey.outline(), Buckets.of(surveyed, job.question.horizon)
     job.model.check_regressors(outline.batch)
@@ -74,5 +74,8 @@ def lazy_forecast(job: Job, pieces: Pieces, future: Any) -> Any:
     assert isinstance(pieces, DaskPieces)
     import dask.dataframe as dd
 
-    tasks = on_dask(shuffle, lambda parcels: as_partition(table(parcels)))
-    return dd.from_delayed(tasks, meta=as_partition(empty))
+    numbers = dict.fromkeys(
+        empty.columns[buckets.edges.width + 1 : -2], pl.Float64()
+    )  # pandas' integers have no blanks
+    tasks = on_dask(shuffle, lambda parcels: as_partition(table(parcels).cast(numbers)))  # type: ignore[arg-type]
+    return dd.from_delayed(tasks, meta=as_partition(empty.cast(numbers)))  # type: ignore[arg-type]

@@ -36,6 +36,7 @@ from lagwise.workflow.scale.cluster import client_of, cluster_pieces
 from lagwise.workflow.scale.shuffles import Shuffle, on_dask, spill, spilled_parcels
 
 MOST_OPEN = 6  # pieces or batches in memory at once
+WORKBOOK_ROWS = 20_000_000  # of input that is read whole, so that a workbook can show its history too
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def forecast_to_file(
     pieces = cluster_pieces(data, executor)
     if pieces is None and is_parquet(data):
         files = ParquetFiles(data, partial(_map_in_threads, readers))
-        pieces = files if files.height > bucketing.LEAST_ROWS else None
+        least = WORKBOOK_ROWS if target.suffix.lower() == ".xlsx" else bucketing.LEAST_ROWS
+        pieces = files if files.height > least else None
     shuffle = plan_shuffle(job, pieces, future) if pieces else None
     if shuffle is None:
         return _write_whole(run(job, data, future, threads=threads, executor=executor), target)
@@ -90,7 +92,7 @@ def forecast_to_file(
 def _write_whole(outcome: Outcome, target: Path) -> Written:
     panel, failed = outcome.panel, outcome.forecasts.failed
     table = outcome.table()
-    write_table(table, target)
+    write_table(table, target, outcome.sheets)
     return Written(target, table.height, len(panel), int(failed.sum()), 0, panel.found, (panel, outcome.notes, failed))
 
 
