@@ -254,3 +254,35 @@ def test_an_update_may_be_the_pivot_with_one_more_month():
     fits = lw.fit(io.BytesIO(saved(row[:-1] for row in table)), lw.Naive())
     for new in (table, [[row[0], row[-1]] for row in table]):
         assert fits.update(io.BytesIO(saved(new))).forecast(1)["forecast"].to_list() == values[:, -1].tolist()
+
+
+@QUICK
+@given(plans(), LABELS, st.booleans())
+def test_a_pivot_with_its_months_down_the_side(load, plan, label, months_outside):
+    names, months, matrix = list(plan.flat), list(map(label, plan.months)), np.array(list(plan.flat.values()))
+    outer, inner, matrix = (months, names, matrix.T) if months_outside else (names, months, matrix)
+    rows = [row for name, values in zip(outer, matrix) for row in ([name, values.sum()], *zip(inner, values))]
+    data = saved([["Row Labels", "Sum of Qty"], *rows, ["Grand Total", matrix.sum()]])
+    assert_reads_back(load(data), plan.months, plan.flat)
+
+
+def test_three_levels_with_groups_of_one(load):
+    months, (a, b, c, d) = (
+        pd.date_range("2024", periods=9, freq="MS"),
+        np.random.default_rng(0).integers(9, 999, (4, 9)),
+    )
+    names = ["EU", "DE", "x", "y", "FR", "x", "US", "NY", "x", "Grand Total"]
+    values = [a + b + c, a + b, a, b, c, c, d, d, d, a + b + c + d]
+    data = saved([["Row Labels", *months.strftime("%b-%y")], *([name, *row] for name, row in zip(names, values))])
+    expected = {("EU", "DE", "x"): a, ("EU", "DE", "y"): b, ("EU", "FR", "x"): c, ("US", "NY", "x"): d}
+    assert_reads_back(load(data), months, expected)
+
+
+def test_a_pivot_with_two_measures_and_their_totals(load):
+    months, (a, b) = pd.date_range("2024", periods=9, freq="MS"), np.random.default_rng(0).integers(9, 999, (2, 9))
+    rows = [
+        ["SKU", "", *months.strftime("%b-%y")],
+        *(["A", "Sum of Qty", *a], ["", "Sum of Revenue", *3 * a], ["B", "Sum of Qty", *b], ["", "Sum of Revenue", *b]),
+        *(["Total Sum of Qty", "", *a + b], ["Total Sum of Revenue", "", *3 * a + b]),
+    ]
+    assert_reads_back(load(saved(rows), value="Qty"), months, {"A": a, "B": b})

@@ -78,13 +78,12 @@ class DateReader:
             return None if self.history.dtype.is_temporal() else numbers
         # As a month and its year, 1-01 to 3-12 would be the first quarters of twelve years.
         majors, minors = np.divmod(numbers.to_numpy(), 100)
-        if texts.str.contains("^[0-9][-/.]").any() and 2 * len(set(majors)) <= 12 < len(numbers) > 2 * len(set(majors)):
+        years = len(set(majors))
+        if texts.str.contains("^[0-9][-/.]").any() and np.ptp(majors) + 1 == years <= 6 and len(numbers) > 12:
             self._refuse(minors > 13, "may lack its year. Write the year in full, such as 2024-01-31")
-            if len(numbers) >= 0.7 * (np.ptp(majors) + 1) * minors.max() and len(set(majors)) < minors.max():
+            if len(numbers) >= 0.7 * years * minors.max() and years < minors.max():
                 return numbers
-        return (
-            numbers if texts.str.contains("^[0-9]-[0-9]{2}$").all() and len(set(majors)) == 1 < len(numbers) else None
-        )
+        return numbers if texts.str.contains("^[0-9]-[0-9]{2}$").all() and years == 1 < len(numbers) else None
 
     def _of_three_digits(self, texts: pl.Series) -> pl.Series:
         """SAP's 001.2024 is a month, unless a year has more than twelve; 2024-079 is a day of the year."""

@@ -35,6 +35,7 @@ def pattern_of(labels: Sequence[str]) -> str:
     label = min(labels, key=len)  # which shows whether numbers are padded
     found = parts_of(label)
     assert found
+    label = found.string
     pattern, end = "", 0
     for name in sorted((name for name, text in found.groupdict().items() if text), key=found.start):
         width = len(found[name])

@@ -68,7 +68,7 @@ EXCEL_DAY_ZERO = "1899-12-31"  # the date of a cell that holds only a time of da
 DATE_MARKS = "st|nd|rd|th|[mt年月日号份度년월일]"
 
 FISCAL_NAMES = _words("fy fiscalyear fiscalyr financialyear finyear gj geschäftsjahr exercice ejercicio 财年 회계연도")
-YEAR_NAMES = FISCAL_NAMES | _words("year years yr jahr année annee año ano anno jaar 年 年份 年度 년 년도 연도")
+YEAR_NAMES = FISCAL_NAMES | _words("year years yr yyyy jahr année annee año ano anno jaar 年 年份 年度 년 년도 연도")
 YEAR_LABEL = (
     r"(?i)(?:fy|cy|gj)? ?(?:19|20)[0-9]{2}(?:[-/](?:20)?(?:1[3-9]|[2-9][0-9])|\.0|年度?|년)?"
     r"|(?:fy|gj) ?'?(?:20)?[0-9]{2}(?:[-/](?:20)?[0-9]{2})?"
@@ -77,10 +77,10 @@ ORDINAL_NAMES = _words("doy dayofyear yday yearday julianday julian jday ordinal
 PERIOD_NAMES = _words("period per periode période periodo período fiscalperiod postingperiod fiscalmonth 期 期间 기간")
 PERIOD_WORD = "p|pd|per|periode?|période|per[ií]odo|fp"
 PART_NAMES = {
-    "month": _words("month months mon mo monat mois mes mês mese 月 月份 월"),
+    "month": _words("month months mon mo mm monat mois mes mês mese 月 月份 월"),
     "quarter": _words("quarter quarters qtr quartal trimestre 季度 季 분기"),
     "week": _words("week wk weekno weeknumber isoweek woche kw semaine semana 周 週 周次 주 주차"),
-    "day": _words("day tag jour dia día 日 일"),
+    "day": _words("day dy dd tag jour dia día 日 일"),
     "hour": _words("hour hr stunde heure hora 时 時 小时 小時 시"),
     "minute": _words("minute 分钟 분"),
 }
@@ -96,11 +96,12 @@ ID_NAMES = _words(
 )
 NOTE_NAMES = _words("note notes comment comments remark remarks memo bemerkung 备注 備註 비고 메모")
 TOTAL_WORD = (
-    r"(?:grand |sub-? ?|sous-)?tota(?:ls?|le|al|ux)(?: g[eé]n[eé]ral| geral| complessivo)?|sum|suma|somme|eindtotaal"
-    r"|(?:zwischen|gesamt)?summe|gesamt|insgesamt|(?:gesamt|teil)?ergebnis|(?:overall )?result|razem|celkem|toplam"
+    r"(?:grand |sub-? ?|sous-)?tota(?:ls?|le|al|ux)(?: g[eé]n[eé]ral| geral| complessivo)?|eindtotaal"
+    r"|(?:zwischen|gesamt)summe|gesamt|insgesamt|(?:gesamt|teil)?ergebnis|(?:overall )?result|razem|celkem|toplam"
     r"|totalt|totaal|итого?|всего|общий итог|合计|总计|小计|汇总|合計|總計|総計|小計|합계|총합계|총계|소계"
 )
-TOTAL = rf"(?i)^(?:{TOTAL_WORD})\b|\b(?:{TOTAL_WORD})$"
+SUM_WORD = "sum|summe|suma|somme|somma"  # a pivot starts the name of a measure with one, as in Sum of Qty
+TOTAL = rf"(?i)^(?:{TOTAL_WORD})\b|\b(?:{TOTAL_WORD}|{SUM_WORD}):?$"
 
 _NUMBER = re.compile(rf"[(+-]? ?(?:{UNSIGNED['point']}|{UNSIGNED['comma']}|inf(?:inity)?) ?[)-]?")
 _USUAL = re.compile(r"(?P<number>-?[0-9]+(?:\.[0-9]+)?)|(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:]{8})?")
@@ -173,13 +174,14 @@ def kind_of(cell: str | None) -> Kind:
     text, clocks = re.subn(CLOCK, "", re.sub(FILLERS, "", text))
     if clocks and text.strip() in ("", EXCEL_DAY_ZERO):
         return "clock"
-    if _is_date(text) and not (cell or "").endswith(("²", "³")):  # 13 m³ is no March
+    if _is_date(text) and not re.search("[²³]$|^[0-9]+[.,][0-9]+ ?[a-z]$", cell or ""):  # 13 m³ and 12.3 t are amounts
         return "date"
     return "number" if flagged and _NUMBER.fullmatch(flagged[1]) else "text"
 
 
 def numbered_period(text: str) -> re.Match[str] | None:
     """The year and the part of a label such as FY24 P01."""
+    text = unicodedata.normalize("NFKC", text)
     return next(filter(None, (pattern.fullmatch(text) for pattern in _NUMBERED)), None)
 
 

@@ -119,6 +119,8 @@ def _periods_from(rows: Sequence[Row], place: int) -> int:
     below = rows[place + 1][:_LOOKED_AT]
     if len(periods) > 1:
         left = periods[0]
+        if left and kind_of(rows[-1][0]) == "date":  # details, such as release dates, over rows of periods
+            return -1
     elif years and _is_heading(below[years[0] :], row[years[0] :]):
         left = years[0]
         divided = any(cell and (_is_part(cell) or cell.isdecimal()) for cell in below[left:])

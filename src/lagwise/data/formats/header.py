@@ -15,6 +15,7 @@ from lagwise.data.cells.spelling import (
     PERIOD_WORD,
     QUARTER,
     SAP_PERIOD,
+    TOTAL,
     WEEK,
     YEAR_LABEL,
     Kind,
@@ -58,7 +59,9 @@ def table_in(cells: Table) -> Table:
         names = distinct_names([""] * cells.frame.width) if cells.frame.width > 1 else ["y"]
         cells = cells.remarking("no header")
     else:
-        names = distinct_names(without_repeats([name or "" for name in cells.frame.row(int(top[header]))]))
+        own, upper = (cells.frame.row(int(top[row])) for row in (header, max(header - 1, 0)))
+        totals = [cell if cell and re.search(TOTAL, cell) else "" for cell in upper]  # a pivot names them a row higher
+        names = distinct_names(without_repeats([name or total for name, total in zip(own, totals)]))
     if key_of(names[0]) == "title" and header is not None and body > header + 2:  # the first of the file's details
         names[0] = unused("date", names)
     start = int(top[body]) if body < len(top) else len(filled)
@@ -87,17 +90,25 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     filled = [[row[j] for j in data] for row in kinds]
     first = next((i for i, row in enumerate(filled) if _is_data(row) and kinds[i][key] in _DATA), len(rows))
     above = range(min(first + 1, len(rows)))
+    if data[0] == key == 0 and "date" in columns[0]:  # dates in the file's details are no header
+        above = range(max(first - 1, 0), len(above))
     header = next((i for i in above if _heads_periods([rows[i][j] for j in data], [columns[j] for j in data])), None)
     if header is None:
         used = sum(any(kind != "blank" for kind in column) for column in columns)
         wide_enough = (i for i in range(first) if 2 * sum(map(bool, rows[i])) >= used + (used > 2))
         headers = [i for i in wide_enough if kinds[i][key] in ("text", "blank")]
         if not headers:
-            return None, next((i for i in above if kinds[i][key] not in ("text", "blank")), 0)
+            return None, next((i for i in range(above.stop) if kinds[i][key] not in ("text", "blank")), 0)
         header = max(headers, key=lambda i: (_likeness(rows[i], kinds[i]), i))
     body = header + 1
-    if body < len(rows) - 1 and "text" in filled[body] and set(filled[body]) <= {"text", "blank"}:
-        body += 1  # a row of units
+    if body < len(rows) - 1:
+        worded = (
+            "text" in filled[body]
+            and set(filled[body]) <= {"text", "blank", "missing"}
+            and kinds[body][key] != "missing"
+        )
+        if worded or (set(kinds[body]) <= {"blank", "missing"} and len(columns) > 1):
+            body += 1  # a row of units
     details = [i for i in range(body, first) if kinds[i][key] == "text" and "number" not in filled[i]]
     return header, details[-1] + 1 if details and first < len(rows) else body
 
@@ -147,9 +158,14 @@ def parts_of_year(names: Sequence[str]) -> dict[str, str]:
 def _heads_periods(cells: Row, below: Sequence[Sequence[Kind]]) -> bool:
     """Dates across a row, over columns of numbers."""
     periods = set(period_names(cells))
-    over_numbers = sum(cell in periods and "date" not in column for cell, column in zip(cells, below))
+    over_numbers = sum(cell in periods and _holds_no_dates(column) for cell, column in zip(cells, below))
     alone = len(cells) == 1 and kind_of(cells[0]) == "date"  # as in an update
     return over_numbers >= max(1 if alone else 2, len(cells) / 2)
+
+
+def _holds_no_dates(column: Sequence[Kind]) -> bool:
+    """But for its header, which in a short table is among the rows that are looked at."""
+    return "date" not in column or (column.count("date") == 1 and "number" in column[column.index("date") :])
 
 
 def _is_data(kinds: Sequence[Kind]) -> bool:
@@ -172,10 +188,11 @@ def _without_footnotes(table: Table) -> Table:
     if table.frame.width < 2:
         return table
     count = 0
-    for row in table.frame.tail(_MOST_FOOTNOTES).reverse().iter_rows():
-        if any(row[1:]) or kind_of(row[0]) != "text":
+    for place, row in enumerate(table.frame.tail(_MOST_FOOTNOTES).reverse().iter_rows(), 1):
+        if not any(row[1:]) and kind_of(row[0]) == "text":
+            count = place
+        elif len(row) < 5 or any(row[2:]) or kind_of(row[1]) != "text":  # nor a mark and its meaning, under a remark
             break
-        count += 1
     if not count:
         return table
     first = table.frame.height - count

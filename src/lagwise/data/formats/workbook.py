@@ -44,7 +44,9 @@ def _only_table(book: Any) -> str:
     tables = []
     for name in book.sheet_names:
         sheet = book.load_sheet(name, header_row=None, dtypes="string", n_rows=200)
-        digits = sum(column.str.contains(r"^\W{0,2}[0-9][0-9., ]*\W{0,2}$").sum() for column in sheet.to_polars())
+        digits = sum(
+            column.str.contains(r"^\W{0,2}[0-9][0-9., ]*(?:\W{0,2}| \w{1,3})$").sum() for column in sheet.to_polars()
+        )
         if sheet.visible == "visible" and digits >= 4:
             tables.append(name)
     if len(tables) != 1:

@@ -213,6 +213,13 @@ class Grid:
             if agg
             else "Remove one, combine them with --agg sum or --agg mean, or tell them apart with --id"
         )
+        ignored = [remark for remark in self.rows.remarks if remark.startswith("ignored ")]
+        if ignored and not agg and not self.options.every and 2 * twins.sum() >= len(keys):
+            cure = (
+                f"Most periods have several, and the reader {ignored[0]}. If that is part of the time, name it day, "
+                "week, month or period; if it tells series apart, add it to --id. Only if the rows are parts of one "
+                "value, combine them with --agg"
+            )
         lines = [times.place(row).partition(",")[0].lower() for row in (one, other)]
         raise InputError(
             f"There is more than one row for {self._name(self.rows.series[one])} at {when} ({' and '.join(lines)}). "

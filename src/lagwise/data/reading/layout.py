@@ -15,9 +15,9 @@ from lagwise.data.options import ReadOptions
 from lagwise.data.panel import series_name
 from lagwise.data.reading.blanks import last_valued, refuse_levels_only_ahead, until, with_labels_filled, without_codes
 from lagwise.data.reading.measures import with_one_measure, with_plain_headers
-from lagwise.data.reading.periods import is_outline_of_years, with_plain_periods
+from lagwise.data.reading.periods import is_outline_of_years, with_outline_split, with_plain_periods
 from lagwise.data.reading.regressors import factors_in, read_regressors, tally
-from lagwise.data.reading.roles import choose_ids, split_columns
+from lagwise.data.reading.roles import choose_ids, split_columns, with_ids_alike
 from lagwise.data.reading.rows import STEP, Rows, known_among, read_ids
 from lagwise.data.reading.time_column import TimeColumns, Times, find_time, read_times, without_totals
 from lagwise.data.reading.totals import Outline, compared_periods, labelled_as_totals
@@ -58,7 +58,8 @@ class History(NamedTuple):
 
 
 def read_rows(table: Table, options: ReadOptions, reader: DateReader, history: History | None = None) -> Rows:
-    table = with_labels_filled(with_plain_headers(table, options), options.regressors or ())
+    table = with_outline_split(with_plain_headers(table, options))
+    table = with_labels_filled(table, options.regressors or ())
     table, measure = with_one_measure(table, options)
     rows = _laid_out(table, replace(options, value=None) if measure else options, reader, history)
     if measure:
@@ -73,8 +74,10 @@ def _laid_out(table: Table, options: ReadOptions, reader: DateReader, history: H
     known = history.ids if history else None
     if isinstance(roles, PeriodRoles):
         return column_per_period(table, roles.periods, roles.ids, options, reader, known)
-    if table.typed and roles.ids and roles.time and "unique_id" not in roles.ids and options.totals != "keep":
-        table = _without_total_series(table, roles, options, known)
+    if table.typed and roles.ids and roles.time and "unique_id" not in roles.ids:
+        table = with_ids_alike(table, roles.ids, list(roles.time.values()), bool(options.agg or options.every))
+        if options.totals != "keep":
+            table = _without_total_series(table, roles, options, known)
     times = read_times(table, roles.time, reader) if roles.time else _row_numbers(table)
     times = replace(times, name=roles.time_name(times.name))
     if len(roles.values) > 1 or (history and history.wide and not roles.ids):

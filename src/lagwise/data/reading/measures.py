@@ -118,7 +118,9 @@ def with_one_measure(table: Table, options: ReadOptions) -> tuple[Table, str | N
         if not any(_is_version(entry, PLANNED, keyed) for entry in entries):
             actual = []
         named = [entry for entry in entries if wanted and plain(wanted) == plain(entry)]
-        named = named or [entry for entry in actual or entries if wanted and says(entry, re.escape(plain(wanted)))]
+        named = named or [
+            entry for entry in actual or _measures(entries) if wanted and says(entry, re.escape(plain(wanted)))
+        ]
         if not chosen and (len(named) == 1 or (named and named[0] in actual)) and (keyed or len(entries) > 1):
             kept, chosen = named[:1], wanted
         elif len(actual) == 1:
@@ -152,8 +154,12 @@ def _is_version(entry: str, words: str, keyed: bool) -> bool:
     return len(entry) > 2 and is_just(entry, words)
 
 
+def _measures(entries: list[str]) -> list[str]:
+    return [entry for entry in entries if not re.search(TOTAL, entry)]
+
+
 def _are_measures(entries: list[str], keyed: bool) -> bool:
-    measures = [entry for entry in entries if not re.search(TOTAL, entry) or plain(entry).startswith("sum")]
+    measures = _measures(entries)
     units = [entry for entry in measures if says(entry, QUANTITY)]
     money = [entry for entry in measures if says(entry, MONEY) and entry not in units]
     return len(measures) > 1 and (keyed or bool(units and money and 2 * len(units + money) > len(measures)))

@@ -10,8 +10,8 @@ import polars as pl
 
 from lagwise.arrays import Bools
 from lagwise.data.cells.distinct import is_text
-from lagwise.data.cells.spelling import FISCAL_NAMES, QUARTER, YEAR_LABEL, key_of, month_number
-from lagwise.data.cells.table import Table
+from lagwise.data.cells.spelling import FISCAL_NAMES, QUARTER, TOTAL, YEAR_LABEL, key_of, kind_of, month_number
+from lagwise.data.cells.table import Table, unused
 from lagwise.data.options import ReadOptions
 from lagwise.data.reading.time_column import TimeColumns
 from lagwise.data.wording import counted
@@ -94,6 +94,27 @@ def with_plain_periods(table: Table, time: TimeColumns, options: ReadOptions) ->
         return table, None
     remark = f"left out {counted(int(wider.sum()), 'row')} of longer periods"
     return table.keep(~wider).remarking(remark), table.frame.filter(wider)
+
+
+def with_outline_split(table: Table) -> Table:
+    """A pivot may list each series and then its dates, or each date and then its series, down its first column."""
+    column = table.frame.to_series(0)
+    if not table.typed or not is_text(column) or table.frame.width < 2:
+        return table
+    first, second = (kind_of(column[row]) for row in (0, min(1, table.height - 1)))
+    if {first, second} != {"text", "date"}:
+        return table
+    distinct, codes = table.distinct_rows([column.name])
+    cells = distinct.to_series()
+    outer = np.array([kind_of(cell) == first for cell in cells])[codes]
+    outer |= cells.str.contains(TOTAL).fill_null(False).to_numpy()[codes]
+    if outer.sum() < 2 or 2 * len(np.unique(codes[~outer])) > (~outer).sum():  # the inner labels come again
+        return table
+    labels = column.cast(pl.String)
+    groups = labels.set(pl.Series(~outer), None).forward_fill()
+    series, dates = (groups, labels) if first == "text" else (labels, groups)
+    frame = table.frame.with_columns(series).insert_column(1, dates.alias(unused("date", table.frame.columns)))
+    return replace(table, frame=frame).keep(~outer).remarking(f"left out {counted(int(outer.sum()), 'row')} of totals")
 
 
 def is_outline_of_years(table: Table, name: str) -> bool:

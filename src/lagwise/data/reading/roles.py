@@ -1,6 +1,9 @@
 """Telling from their content which columns hold ids and which hold values."""
 
 import re
+from dataclasses import replace
+
+import polars as pl
 
 from lagwise.data.cells.spelling import CALENDAR_NAMES, NOTE_NAMES, named_like_id
 from lagwise.data.cells.table import Table
@@ -70,6 +73,27 @@ def choose_ids(table: Table, labels: list[str], numbers: list[str], times: list[
                 ids += extra
                 break
     return [name for name in table.frame.columns if name in ids]
+
+
+def with_ids_alike(table: Table, ids: list[str], times: list[str], combining: bool) -> Table:
+    """An id that is now and then typed otherwise, such as leeds or Leeds. for Leeds, is not another series."""
+    labels, mended = table.distinct_rows(ids)[0], table
+    for name in ids:
+        texts = labels[name].drop_nulls().unique() if labels[name].dtype == pl.String else pl.Series([""])
+        keys = texts.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        if keys.n_unique() == len(keys):
+            continue
+        counts = table.frame[name].cast(pl.String).alias("text").value_counts(name="rows")
+        counts = counts.join(pl.DataFrame({"text": texts, "key": keys}), "text").sort("rows", "text")
+        slips = counts.with_columns(usual=pl.col("text").last().over("key")).filter(
+            5 * pl.col("rows") <= pl.col("rows").max().over("key")
+        )
+        frame = mended.frame.with_columns(pl.col(name).cast(pl.String).replace(slips["text"], slips["usual"]))
+        if slips.height and (combining or frame.select(*ids, *times).n_unique() == table.count([*ids, *times])):
+            examples = [f"{text} as {usual}" for text, usual in slips.select("text", "usual").head(3).rows()]
+            remark = f"read {listed(examples, slips.height)}"
+            mended = replace(mended, frame=frame).remarking(remark)
+    return mended
 
 
 def _numbers_documents(name: str, count: int, dated_count: int, periods: int) -> bool:

@@ -8,12 +8,12 @@ import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.cells.distinct import distinct_rows
-from lagwise.data.cells.spelling import TOTAL, TOTAL_WORD
+from lagwise.data.cells.spelling import SUM_WORD, TOTAL, TOTAL_WORD
 from lagwise.data.cells.table import unused
 
 MOST_PERIODS = 64  # that are compared
 _LEAST_DIGITS = 4.0  # that must agree before a sum without a label is more than chance
-_ONLY_TOTAL = rf"(?i)^\W*(?:{TOTAL_WORD})\W*$"
+_ONLY_TOTAL = rf"(?i)^\W*(?:{TOTAL_WORD}|{SUM_WORD})\W*$"
 _HINT = rf"{TOTAL}|^\W*(?:all|alle|tous|todos|overall|全部|전체)\b"
 
 
@@ -38,7 +38,7 @@ class Outline:
     parents: Ints = field(init=False)  # -1 at the top
 
     def __post_init__(self) -> None:
-        self.values = np.nan_to_num(self.values, posinf=0, neginf=0)
+        self.values = np.nan_to_num(_complete_periods(self.values), posinf=0, neginf=0).clip(-1e150, 1e150)
         self.hinted = labelled_as_totals(self.labels)
         self.totals = np.zeros(len(self.values), np.bool_)
         self.parents = np.full(len(self.values), -1)
@@ -90,15 +90,17 @@ class Outline:
             rows = np.flatnonzero(self.top)[::direction]
             starts, ends = _runs_after(self.values[rows], self._rounding(np.arange(len(rows) + 1)))
             used = np.zeros(len(rows), np.bool_)
-            for place in np.argsort(ends - starts, kind="stable").tolist():
+            for place in np.lexsort((-starts, ends - starts)).tolist():
                 start, end = int(starts[place]), int(ends[place])
                 row, parts = int(rows[start]), rows[start + 1 : end]
                 # A group of one is just a copy, so it needs a label, or other groups like it.
                 plausible = least > 1 or self.hinted[row] or direction in self.nested
                 if plausible and not self.totals[row] and not used[start:end].any() and self._is_sum(row, parts, least):
                     used[start:end] = self.totals[row] = True
-                    self.parents[parts], self.top[parts] = row, False
-                    if len(parts) < len(rows) - 1:
+                    if len(parts) == len(rows) - 1:  # of everything, which may include subtotals
+                        self.top[row] = False
+                    else:
+                        self.parents[parts], self.top[parts] = row, False
                         self.nested.add(direction)
             if used.any():
                 return True
@@ -166,6 +168,12 @@ class Outline:
             for depth in range(max(map(len, paths)))
         ]
         return pl.DataFrame([*columns, labels.to_series()])
+
+
+def _complete_periods(values: Floats) -> Floats:
+    """Without the few periods in which a cell is blank or an error, and so spoils its sums."""
+    complete = np.count_nonzero(~np.isfinite(values), axis=0) == 0
+    return values[:, complete] if complete.sum() >= max(6, 0.75 * len(complete)) else values
 
 
 def _runs_after(values: Floats, tolerances: Floats) -> tuple[Ints, Ints]:

@@ -136,18 +136,21 @@ def _with_years(column: pl.Series, periods: list[str], options: ReadOptions) -> 
 def _row_labels(table: Table, periods: list[str], year: list[str]) -> list[str]:
     """The ids of a table with a column for each period: its labels, and if need be all else before the periods."""
     columns, headed = table.frame.columns, {*periods, *year}
-    before = columns[: columns.index(periods[0])]
-    free = [name for name in columns if name not in headed and not re.search(TOTAL, name)]
+    free = [name for name in columns if name not in headed and not re.fullmatch(YEAR_LABEL, name)]
+    free = [name for name in free if not re.search(TOTAL, name)]
     labels, _ = split_columns(table, free, has_value=True)
-    named = pl.any_horizontal(False, *(pl.col(name).cast(pl.String).str.contains(TOTAL) for name in labels))
-    unnamed = pl.all_horizontal(True, *(pl.col(name).is_null() for name in labels)) if labels else False
-    plain = (
-        table.frame.select(*free, *year).filter(~(named.fill_null(False) | unnamed)) if free or year else table.frame
-    )
-    ids = {name for name in labels if not plain[name].null_count()}
-    if (plain.select(*ids, *year).n_unique() if ids or year else 1) < plain.height:
-        ids.update(labels, before)
-    return [name for name in free if name in ids]
+    candidates = [name for name in free if name in labels or columns.index(name) < columns.index(periods[0])]
+    if not candidates:
+        return []
+    # Rows of totals leave labels blank.
+    cells = [pl.col(name).cast(pl.String) for name in candidates]
+    named = pl.any_horizontal(cell.str.contains(TOTAL) for cell in cells).fill_null(False)
+    plain = table.frame.select(*candidates, *year).filter(~named, ~pl.all_horizontal(map(pl.Expr.is_null, cells)))
+    complete = [name for name in candidates if not plain[name].null_count()]
+    for ids in ([name for name in complete if name in labels], complete):
+        if (plain.select(*ids, *year).n_unique() if ids or year else 1) >= plain.height:
+            return ids
+    return candidates
 
 
 def _without_total_rows(
