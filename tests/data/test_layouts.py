@@ -134,7 +134,7 @@ def test_results_never_overwrite_an_input_column(load):
 CELL_TEXTS = (
     '|a|b|NA|date|year|month|y|ds|Total|1|2|3|0|-1|1.5|1,5|1.234|2024|2025|202401|45292|1e400|inf|"| |^a$|*|年|Jan|'
     "2024-01-01|2024-01-02|2024-02-01|01/02/2024|Feb-24|2024Q1|10:00|9999-12-31|0001-01-01|2024-01-01T10:00+99:00|"
-    "99999999999999999999|hour|week|unique_id"
+    "99999999999999999999|hour|week|unique_id|FY24 P01|001.2024|1-01|Actual|Budget|Key figure|12 kg|3 p|:|-999|# x"
 )
 CELLS = st.sampled_from(CELL_TEXTS.split("|"))
 OPTIONS = st.sampled_from(

@@ -8,7 +8,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.calendar import instants_of, show_time, zone_of
 from lagwise.data.cells import spelling
 from lagwise.data.cells.date_parts import assemble_dates, split_dates
@@ -76,14 +76,19 @@ class DateReader:
             return None
         if self.history is not None:
             return None if self.history.dtype.is_temporal() else numbers
-        # As a month and its year, 1-01 to 3-12 would be the first quarters of twelve years.
-        majors, minors = np.divmod(numbers.to_numpy(), 100)
+        return numbers if self._counts_years(texts, numbers.to_numpy()) else None
+
+    def _counts_years(self, texts: pl.Series, numbers: Ints) -> bool:
+        """Whether 1-01 to 3-12 are three years of months. As months and years, they would leave most of those empty."""
+        majors, minors = np.divmod(numbers, 100)
         years = len(set(majors))
-        if texts.str.contains("^[0-9][-/.]").any() and np.ptp(majors) + 1 == years <= 6 and len(numbers) > 12:
-            self._refuse(minors > 13, "may lack its year. Write the year in full, such as 2024-01-31")
-            if len(numbers) >= 0.7 * years * minors.max() and years < minors.max():
-                return numbers
-        return numbers if texts.str.contains("^[0-9]-[0-9]{2}$").all() and years == 1 < len(numbers) else None
+        if years == 1:
+            return len(numbers) > 1 and texts.str.contains("^[0-9]-[0-9]{2}$").all()
+        consecutive = np.ptp(majors) + 1 == years
+        if not (consecutive and years <= 6 and len(numbers) > 12 and texts.str.contains("^[0-9][-/.]").any()):
+            return False
+        self._refuse(minors > 13, "may lack its year. Write the year in full, such as 2024-01-31")
+        return bool(len(numbers) >= 0.7 * years * minors.max() and years < minors.max())
 
     def _of_three_digits(self, texts: pl.Series) -> pl.Series:
         """SAP's 001.2024 is a month, unless a year has more than twelve; 2024-079 is a day of the year."""

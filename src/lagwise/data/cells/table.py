@@ -126,7 +126,9 @@ class Table:
                 else "blank"
             )
         cells = self.sample(column.name)
-        kinds = Counter(map(kind_of, cells))
+        kinds: Counter[Kind] = Counter()
+        for cell, count in Counter(cells).items():
+            kinds[kind_of(cell)] += count
         amounts = {cell for cell in cells if _AMOUNT.fullmatch(cell)} if 2 * kinds["text"] > len(cells) else ()
         if len(amounts) >= max(5, len(set(cells)) / 2) and not named_like_id(column.name):
             return "number"

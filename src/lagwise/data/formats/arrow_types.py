@@ -29,8 +29,8 @@ def from_arrow(data: Any) -> pl.DataFrame:
     return plain_types(pl.DataFrame(data))
 
 
-def holds_periods(schema: pl.Schema) -> bool:
-    return any(map(_is_period, schema.values()))
+def holds_periods(dtypes: list[Any]) -> bool:
+    return any(map(_is_period, dtypes))
 
 
 def plain_types(frame: Frame) -> Frame:

@@ -147,7 +147,7 @@ def scan_parquet(source: Path | bytes) -> tuple[pl.LazyFrame, bool]:
     allow_bare_offsets(base64.b64decode(metadata.get("ARROW:schema", "")).decode("latin-1"))
     scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
     return _with_index_named(plain_types(scan).drop(_DASK_ROW_NUMBERS, strict=False)), holds_periods(
-        scan.collect_schema()
+        scan.collect_schema().dtypes()
     )
 
 

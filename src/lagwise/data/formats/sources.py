@@ -40,7 +40,7 @@ def open_table(data: Any, options: ReadOptions) -> Table:
         if is_pandas(data) or is_pandas(data, "Series"):
             table = _of_frame(frame, first=0, of_periods=has_periods(data))
         else:
-            table = _of_frame(plain_types(frame), first=0, of_periods=holds_periods(frame.schema))
+            table = _of_frame(plain_types(frame), first=0, of_periods=holds_periods(frame.dtypes))
     if not table.frame.height:
         raise InputError("The table has no rows of data. Check that the export finished.")
     return table

@@ -113,8 +113,7 @@ def without_codes(rows: Rows) -> Rows:
 def _decoded(values: Floats, series: Ints, count: int) -> tuple[Floats, list[tuple[int, float, int]]]:
     least, most = np.fmin.reduce(values), np.fmax.reduce(values)
     codes = [code for code in (*_LOW_CODES, *_HIGH_CODES) if least <= code <= most]
-    coded = np.flatnonzero(np.isin(values, codes))
-    if not len(coded):
+    if not codes or not len(coded := np.flatnonzero(np.isin(values, codes))):
         return values, []
     rows = np.flatnonzero(np.isin(np.arange(count), series[coded])[series])
     cells = pl.DataFrame({"row": rows, "series": series[rows], "value": values[rows]}).drop_nans()

@@ -17,8 +17,9 @@ from lagwise.data.reading.periods import calendar_months, wider_periods
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError
 
+_MEASURE = "measure"  # the column that takes what a header says besides the period
 _MOST_MEASURES = 30
-_LOOKED_AT = 24  # columns, and cells of a column
+_LOOKED_AT = 24  # columns
 _FOOTNOTE = r"[epr*]|prov\w*|prel\w*|revised|est\w*|.*[0-9].*"
 
 
@@ -51,7 +52,7 @@ def with_plain_headers(table: Table, options: ReadOptions) -> Table:
     if len(groups) == 1 and plain(options.value or "-") != plain(next(iter(groups))):
         (columns,) = groups.values()
         return replace(table, frame=table.frame.select(*others, **columns))
-    return _unstacked(table, others, groups, unused("measure", others)) if groups else table
+    return _unstacked(table, others, groups, unused(_MEASURE, others)) if groups else table
 
 
 def _usual(heads: dict[str, tuple[str, str]]) -> set[str]:
@@ -98,49 +99,48 @@ def _unstacked(table: Table, others: list[str], groups: dict[str, dict[str, str]
 def with_one_measure(table: Table, options: ReadOptions) -> tuple[Table, str | None]:
     """Keep the rows of the measure that --value names, and of actuals; and give its name, if it is no column's."""
     wanted = options.value if options.value and not table.find(options.value) else None
-    if (
-        not wanted
-        and not table.typed
-        and not any(is_just(name, MEASURE_COLUMN) for name in table.frame.columns[:_LOOKED_AT])
-    ):
+    keyed = [name for name in table.frame.columns[:_LOOKED_AT] if is_just(name, MEASURE_COLUMN)]
+    if not (wanted or keyed or table.typed) or table.frame.width < 2:
         return table, None
-    given = {table.find(name) for name in (*(options.id or ()), *(options.regressors or ()), options.time or "")}
-    labels = [column.name for column in table.frame[:, :_LOOKED_AT] if is_text(column) and column.name not in given]
-    labels = [name for name in labels if name != "unique_id" and table.kind(name) == "text"]
+    given = {"unique_id", *map(table.find, (*(options.id or ()), *(options.regressors or ()), options.time or ""))}
+    texts = (column.name for column in table.frame[:, :_LOOKED_AT] if is_text(column) and column.name not in given)
+    labels = [name for name in texts if table.kind(name) == "text"]
     chosen = None
     for name in labels:
-        texts = table.distinct_rows([name])[0].to_series().drop_nulls()
-        if len(texts) > _MOST_MEASURES:
+        distinct = table.distinct_rows([name])[0].to_series().drop_nulls()
+        if len(distinct) > _MOST_MEASURES or table.frame.width < 2:
             continue
-        entries = texts.to_list()
-        keyed = is_just(name, MEASURE_COLUMN)
-        actual = [entry for entry in entries if _is_version(entry, ACTUAL, keyed)]
-        if not any(_is_version(entry, PLANNED, keyed) for entry in entries):
-            actual = []
-        named = [entry for entry in entries if wanted and plain(wanted) == plain(entry)]
-        named = named or [
-            entry for entry in actual or _measures(entries) if wanted and says(entry, re.escape(plain(wanted)))
-        ]
-        if not chosen and (len(named) == 1 or (named and named[0] in actual)) and (keyed or len(entries) > 1):
-            kept, chosen = named[:1], wanted
+        entries = distinct.to_list()
+        actual = _actuals(entries, name in keyed)
+        may_choose = wanted and not chosen and (name in keyed or len(entries) > 1)
+        if wanted and may_choose and (named := _entry_named(wanted, entries, actual)):
+            table, chosen = _keeping(table, name, named, entries), wanted
         elif len(actual) == 1:
-            kept = actual
-        elif not options.value and _are_measures(entries, (keyed and len(labels) > 1) or name == "measure"):
+            table = _keeping(table, name, actual[0], entries)
+        elif not options.value and _are_measures(entries, name in keyed and (len(labels) > 1 or name == _MEASURE)):
             raise InputError(
                 f"The table holds {listed(actual or _in_order(table, name))}, which cannot be added together. Choose "
                 f'the one to forecast with --value, or make each a series with --id "{",".join(labels)}".'
             )
-        else:
-            continue
-        table = _keeping(table, name, kept[0], [entry for entry in entries if entry not in kept])
-    if (
-        wanted
-        and not chosen
-        and (keyed_names := [name for name in labels if name in table.frame and is_just(name, MEASURE_COLUMN)])
-    ):
-        measures = _in_order(table, keyed_names[0])
-        raise InputError(f"There is no column or measure {wanted!r} for --value. The measures are {listed(measures)}.")
+    left = [name for name in keyed if name in labels and name in table.frame]
+    if wanted and not chosen and left:
+        measures = listed(_in_order(table, left[0]))
+        raise InputError(f"There is no column or measure {wanted!r} for --value. The measures are {measures}.")
     return table, chosen
+
+
+def _actuals(entries: list[str], keyed: bool) -> list[str]:
+    """The entries that stand for actuals, if others stand for plans."""
+    if not any(_is_version(entry, PLANNED, keyed) for entry in entries):
+        return []
+    return [entry for entry in entries if _is_version(entry, ACTUAL, keyed)]
+
+
+def _entry_named(wanted: str, entries: list[str], actual: list[str]) -> str | None:
+    """The one of that name, or else the only one that contains it, as Sum of Qty does."""
+    same = [entry for entry in entries if plain(entry) == plain(wanted)]
+    found = same or [entry for entry in actual or _measures(entries) if says(entry, re.escape(plain(wanted)))]
+    return found[0] if len(found) == 1 else None
 
 
 def _in_order(table: Table, name: str) -> list[str]:
@@ -165,7 +165,8 @@ def _are_measures(entries: list[str], keyed: bool) -> bool:
     return len(measures) > 1 and (keyed or bool(units and money and 2 * len(units + money) > len(measures)))
 
 
-def _keeping(table: Table, name: str, kept: str, others: list[str]) -> Table:
+def _keeping(table: Table, name: str, kept: str, entries: list[str]) -> Table:
+    others = [entry for entry in entries if entry != kept]
     rows = (table.frame[name].cast(pl.String) == kept).fill_null(False).to_numpy()
     table = table.keep(rows)
     if others:
