@@ -45,6 +45,23 @@ def series_seeds(batch: Batch, seed: int) -> Ints:
     return seeds
 
 
+def between_knots(knots: Floats, probabilities: Sequence[float], scores: Floats) -> Floats:
+    """Straight lines through quantiles, (series, horizon, probabilities), against their normal scores.
+
+    The outer lines go on into the tails. `scores` is (series, rows, horizon), or one score for each row, and the
+    result is (series, rows, horizon).
+    """
+    grid = normal_quantiles(probabilities)
+    below = np.searchsorted(grid[1:-1], scores, side="right")
+    share = (scores - grid[below]) / np.diff(grid)[below]
+    if scores.ndim == 1:
+        lower, upper = knots[:, :, below], knots[:, :, below + 1]
+        return (lower + share * (upper - lower)).transpose(0, 2, 1)
+    series, _, steps = np.ix_(range(len(knots)), [0], range(knots.shape[1]))
+    lower, upper = knots[series, steps, below], knots[series, steps, below + 1]
+    return lower + share * (upper - lower)
+
+
 class Distribution(ABC):
     point: Floats  # (series, horizon)
 

@@ -1,0 +1,97 @@
+"""The network's arithmetic. Every sum runs in a fixed order, so a row's result does not depend on the other rows."""
+
+import math
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.kernels.pretrained.candidates import CANDIDATES
+from lagwise.kernels.pretrained.view import FACTS, LARGEST
+from lagwise.kernels.pretrained.windows import clip
+from lagwise.kernels.runtime.compiler import inner_loop, kernel
+from lagwise.kernels.runtime.singles import load_singles, multiply_add, store_singles
+
+PROBABILITIES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99, 0.995)
+MIDDLE = len(PROBABILITIES) // 2
+# The outputs for a step. Two softmaxes weigh the candidates; `LEANS` then moves both toward or away from each.
+MEDIAN_GATES, MEAN_GATES, LEANS = 0, CANDIDATES, 2 * CANDIDATES
+SHIFTS = 3 * CANDIDATES  # of the median and of the mean
+GAPS = SHIFTS + 2  # between neighbouring quantiles, from the median down and then up
+OUTPUTS = GAPS + 2 * MIDDLE
+LEAN_SIZE, SHIFT_SIZE, GAP_SIZE = 0.02, 0.2, 0.2
+ROWS = 6  # worked on together, which fills the registers
+
+
+@kernel
+def dense(inputs: Floats, weights: Floats, biases: Floats, rectify: bool, out: Floats) -> None:
+    """Add biases + inputs @ weights to `out`, all in single precision. `rectify` first takes max(inputs, 0).
+
+    `weights` is (outputs / SINGLES, inputs, SINGLES), and the rows are a multiple of ROWS.
+    """
+    x = np.empty((inputs.shape[1], ROWS), np.float32)
+    floor = np.float32(0.0 if rectify else -math.inf)
+    for row in range(0, len(inputs), ROWS):
+        for r in range(ROWS):
+            for i in range(len(x)):
+                x[i, r] = max(inputs[row + r, i], floor)
+        _add_products(x, weights, biases, out[row : row + ROWS])
+
+
+@inner_loop
+def _add_products(x: Floats, weights: Floats, biases: Floats, out: Floats) -> None:
+    blocks, one = len(weights), np.float32(1.0)
+    for block in range(blocks):
+        a = b = c = d = e = f = load_singles(biases, block)
+        for i in range(len(x)):
+            w = load_singles(weights, block * len(x) + i)
+            a, b, c = multiply_add(x[i, 0], w, a), multiply_add(x[i, 1], w, b), multiply_add(x[i, 2], w, c)
+            d, e, f = multiply_add(x[i, 3], w, d), multiply_add(x[i, 4], w, e), multiply_add(x[i, 5], w, f)
+        for r, total in enumerate((a, b, c, d, e, f)):
+            place = r * blocks + block
+            store_singles(out, place, multiply_add(one, total, load_singles(out, place)))
+
+
+@kernel
+def decode(outputs: Floats, step_inputs: Floats, anchors: Floats, scales: Floats, knots: Floats, means: Floats) -> None:
+    """From a row of outputs for each step to its quantiles, (steps, PROBABILITIES), and its mean."""
+    for row in range(len(means)):
+        out, inputs = outputs[row], step_inputs[row]
+        lean = 0.0
+        for i in range(CANDIDATES):
+            lean += LEAN_SIZE * out[LEANS + i] * inputs[i]
+        median = _weighed(out[MEDIAN_GATES:], inputs) + lean + SHIFT_SIZE * out[SHIFTS]
+        mean = _weighed(out[MEAN_GATES:], inputs) + lean + SHIFT_SIZE * out[SHIFTS + 1]
+        knots[row, MIDDLE] = median
+        for i in range(MIDDLE):
+            knots[row, MIDDLE - 1 - i] = knots[row, MIDDLE - i] - _gap(out[GAPS + i])
+            knots[row, MIDDLE + 1 + i] = knots[row, MIDDLE + i] + _gap(out[GAPS + MIDDLE + i])
+        for i in range(knots.shape[1]):
+            knots[row, i] = anchors[row] + scales[row] * _unsquash(knots[row, i])
+        means[row] = anchors[row] + scales[row] * _unsquash(mean)
+
+
+@inner_loop
+def _weighed(gates: Floats, inputs: Floats) -> float:
+    absent, top = inputs[CANDIDATES + FACTS :], -math.inf
+    for i in range(CANDIDATES):
+        if not absent[i]:
+            top = max(top, gates[i])
+    total = weights = 0.0
+    for i in range(CANDIDATES):
+        if not absent[i] and gates[i] > top - 16:
+            weight = math.exp(gates[i] - top)
+            total += weight * inputs[i]
+            weights += weight
+    return total / weights
+
+
+@inner_loop
+def _gap(output: float) -> float:
+    """Above zero, and smooth."""
+    return GAP_SIZE * (output + math.sqrt(output * output + 1)) ** 2 / (1 + max(output, 0.0))
+
+
+@inner_loop
+def _unsquash(z: float) -> float:
+    rise = math.exp(clip(z, -LARGEST, LARGEST))
+    return (rise - 1 / rise) / 2

@@ -1,0 +1,1 @@
+"""A small pretrained network that weighs plain forecasts."""

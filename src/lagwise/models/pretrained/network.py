@@ -1,0 +1,95 @@
+"""The shipped network: from a view of some series to their quantiles, means and dependence between steps."""
+
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lagwise.models.pretrained.inputs import NO_MOVES, view_of
+from lagwise.models.pretrained.series import some_of
+from lagwise.arrays import Floats, Ints
+from lagwise.kernels.pretrained.network import PROBABILITIES, ROWS, decode, dense
+from lagwise.kernels.pretrained.view import Series, View
+from lagwise.kernels.runtime.singles import SINGLES
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+DEPENDENCE = 4
+_STEPS_AT_ONCE = 384  # so that the layers' rows stay in the processor's cache
+
+
+class Answer(NamedTuple):
+    knots: Floats  # (series, steps, PROBABILITIES)
+    means: Floats  # (series, steps)
+    dependence: Floats  # (series, DEPENDENCE)
+
+
+class Layer(NamedTuple):
+    weights: Floats  # as `dense` takes them
+    biases: Floats
+
+    def __call__(self, inputs: Floats, rectify: bool = False, onto: Floats | None = None) -> Floats:
+        out = np.zeros((len(inputs), len(self.biases)), np.float32) if onto is None else onto
+        dense(inputs, self.weights, self.biases, rectify, out)
+        return out
+
+
+@cache
+def weights_version() -> str:
+    return sha256(WEIGHTS.read_bytes()).hexdigest()[:12]
+
+
+@cache
+def _layers() -> dict[str, Layer]:
+    layers = {}
+    with np.load(WEIGHTS) as arrays:
+        for name in {key.rpartition(".")[0] for key in arrays}:
+            weights, biases = (_padded(arrays[f"{name}.{part}"], SINGLES) for part in ("weight", "bias"))
+            blocks = weights.reshape(-1, SINGLES, weights.shape[1]).transpose(0, 2, 1)
+            layers[name] = Layer(np.ascontiguousarray(blocks), biases)
+    return layers
+
+
+def _padded(rows: Floats, multiple: int) -> Floats:
+    """In single precision, with rows of zeros up to a multiple."""
+    result = np.zeros((-(-len(rows) // multiple) * multiple, *rows.shape[1:]), np.float32)
+    result[: len(rows)] = rows
+    return result
+
+
+def _blocks(prefix: str, hidden: Floats) -> Floats:
+    layers, block = _layers(), 0
+    while (name := f"{prefix}.{block}") + ".first" in layers:
+        layers[f"{name}.second"](layers[f"{name}.first"](hidden), rectify=True, onto=hidden)
+        block += 1
+    return hidden
+
+
+def last_layer(view: View) -> tuple[Floats, Floats]:
+    """The outputs, with a row for each step of each series and then padding; and each series' dependence."""
+    layers = _layers()
+    count, steps = view.anchors.shape
+    state = _blocks("series_blocks", layers["series_in"](_padded(view.series_inputs, ROWS)))
+    gain, shift = (layers[name](state, rectify=True)[:count, None] for name in ("series_gain", "series_shift"))
+    dependence = layers["paths_out"](layers["paths_in"](state, rectify=True), rectify=True)[:count, :DEPENDENCE]
+
+    hidden = layers["step_in"](_padded(view.step_inputs.reshape(count * steps, -1), ROWS))
+    by_series = hidden[: count * steps].reshape(count, steps, -1)
+    by_series *= 1 + gain
+    by_series += shift
+    return layers["step_out"](_blocks("step_blocks", hidden), rectify=True), dependence
+
+
+def consult(series: Series, steps: Ints, moves: Floats = NO_MOVES) -> Answer:
+    """The network's forecast of `steps`, (series, steps). `moves` holds the effects' moves at those steps."""
+    answer = Answer(np.empty((*steps.shape, len(PROBABILITIES))), np.empty(steps.shape), np.empty((len(steps), DEPENDENCE)))
+    at_once = -(-_STEPS_AT_ONCE // (steps.shape[1] * ROWS)) * ROWS if steps.shape[1] < _STEPS_AT_ONCE else 1
+    for first in range(0, len(steps), at_once):
+        some = slice(first, first + at_once)
+        view = view_of(some_of(series, some), steps[some], moves[some])
+        outputs, answer.dependence[some] = last_layer(view)
+        inputs = view.step_inputs.reshape(view.anchors.size, -1)
+        knots, means = answer.knots[some].reshape(len(inputs), -1), answer.means[some].ravel()
+        decode(outputs, inputs, view.anchors.ravel(), view.scales.ravel(), knots, means)
+    return answer

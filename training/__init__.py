@@ -1,0 +1,1 @@
+"""Training the network behind `lagwise.Pretrained`: `make train`."""

@@ -1,0 +1,88 @@
+"""python -m training CORPUS: learn the weights of `lagwise.Pretrained` from a seed. It uses two cores."""
+
+import argparse
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lagwise.models.pretrained.network import WEIGHTS
+from training import paths, validation
+from training.corpus import Source, sources
+from training.examples import SIMULATED_SERIES, draw, pool_of
+from training.network import Lesson, Network, loss_of
+from training.optimiser import Soap
+from training.simulate import seed
+
+BATCH, STEPS = 512, 4  # series, and steps ahead of each
+ROUND = 25  # batches that are made at once, on the second core
+ROUNDS_OF_A_POOL = 60  # then the series are simulated afresh
+WITH_REGRESSORS = 0.08
+RATE, DECAY = 3e-3, 0.03
+
+
+def lessons(real: Sequence[Source], rng: np.random.Generator) -> Iterator[Lesson]:
+    seed(int(rng.integers(2**31)))
+    while True:
+        pool = pool_of(real, rng, simulated=SIMULATED_SERIES)
+        for _ in range(ROUNDS_OF_A_POOL):
+            picks = rng.choice(len(pool.chances), ROUND * BATCH, p=pool.chances)
+            regressed, plain = np.split(picks, [int(WITH_REGRESSORS * len(picks))])
+            both = Lesson.of(draw(pool, regressed, STEPS, regressed=True)), Lesson.of(draw(pool, plain, STEPS))
+            yield Lesson(*map(torch.cat, zip(*both)))
+
+
+def train(network: Network, source: Iterator[Lesson], rounds: int) -> None:
+    optimiser, started = Soap(network.parameters(), DECAY), time.time()
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, source)
+        for number in range(rounds):
+            lesson = coming.result()
+            if number + 1 < rounds:
+                coming = maker.submit(next, source)
+            losses = []
+            for rows in torch.randperm(ROUND * BATCH).split(BATCH):
+                batch = lesson.take(rows)
+                loss = loss_of(*network(batch), batch)
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(network.parameters(), 0.3)
+                left = 1 - optimiser.steps / (rounds * ROUND)
+                optimiser.step(RATE * min((optimiser.steps + 1) / 60, 1, left / 0.8))
+                losses.append(loss.item())
+            if number % 20 == 0:
+                print(f"{number / rounds:4.0%} {time.time() - started:5.0f} s  loss {np.mean(losses):.4f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the folder of real series")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=1200, help=f"of {ROUND * BATCH:,} examples")
+    parser.add_argument("--without", nargs="*", default=[], help="sources to leave out, to see how it does on new data")
+    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(arguments.seed)
+    rng, real = np.random.default_rng(arguments.seed), sources(arguments.corpus)
+    studied = [source for source in real if source.name not in arguments.without]
+    network = Network()
+    train(network, lessons(studied, rng), arguments.rounds)
+    for weight in network.parameters():  # as they will be shipped
+        weight.data = weight.data.half().float()
+    print(validation.report(network, validation.validation_sets(real)), flush=True)
+
+    seed(arguments.seed)
+    pool = pool_of(studied, rng, simulated=SIMULATED_SERIES // 2)
+    picks = rng.choice(len(pool.chances), (max(arguments.rounds // 3, 1), 500), p=pool.chances)
+    outcomes = [paths.outcomes(network, draw(pool, some, paths.STEPS, paths=True)) for some in picks]
+    dependence = paths.learn_dependence(outcomes, 4 * arguments.rounds)
+    weights = network.state_dict() | dependence.state_dict()
+    np.savez(arguments.out, **{name: weight.numpy().astype(np.float16) for name, weight in weights.items()})
+
+
+if __name__ == "__main__":
+    main()

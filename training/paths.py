@@ -1,0 +1,73 @@
+"""How the errors of different steps move together, learnt from totals once the quantiles are settled.
+
+`lagwise.models.pretrained.distribution` describes the four numbers that this gives for each series.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from lagwise.kernels.pretrained.network import PROBABILITIES
+from lagwise.kernels.pretrained.view import LARGEST
+from lagwise.models.distributions import normal_quantiles
+from training.examples import Examples
+from training.network import SERIES_WIDTH, Lesson, Network
+
+STEPS = 32
+HIDDEN, OUTPUTS = 32, 16  # a layer's outputs come in sixteens, and four are used
+_PATHS, _BATCH = 24, 256
+_SCORES = torch.tensor(normal_quantiles(PROBABILITIES)).float()
+
+
+class Dependence(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.paths_in, self.paths_out = nn.Linear(SERIES_WIDTH, HIDDEN), nn.Linear(HIDDEN, OUTPUTS)
+
+    def forward(self, state: Tensor, paths: int) -> Tensor:
+        """Normal scores, (series, STEPS, paths)."""
+        share, rise, fading, forgetting = self.paths_out(self.paths_in(state).relu())[:, :4].T[..., None]
+        steps = torch.arange(1.0, STEPS + 1)
+        lasting = torch.sigmoid(share + rise * steps.log())[..., None].clamp(1e-6, 1 - 1e-6)
+        clock = nn.functional.softplus(fading) * steps.log() + nn.functional.softplus(forgetting - 3) * steps
+        fresh = torch.cat([torch.ones(len(state), 1), (1e-6 - torch.expm1(-2 * clock.diff())).sqrt()], 1)
+        loadings = (clock[:, None, :] - clock[:, :, None]).clamp(-20, 0).exp().tril() * fresh[:, None, :]
+        common, own = torch.randn(2, len(state), STEPS, paths)
+        return lasting.sqrt() * (loadings @ common) + (1 - lasting).sqrt() * own
+
+
+@torch.no_grad()
+def outcomes(network: Network, examples: Examples) -> tuple[Tensor, Tensor, Tensor]:
+    """Each series' state, and its quantiles less what happened, in its own typical scale; and which steps count."""
+    lesson = Lesson.of(examples)
+    known = lesson.targets.isfinite()
+    sizes = examples.view.scales / examples.view.scales.mean(axis=1, keepdims=True)
+    quantiles = torch.maximum(network(lesson)[0].clamp(-LARGEST, LARGEST).sinh(), lesson.floors[..., None])
+    misses = (quantiles - lesson.targets.nan_to_num()[..., None]) * (torch.tensor(sizes).float() * known)[..., None]
+    return network.state(lesson.series_inputs), misses, known
+
+
+def _loss(scores: Tensor, misses: Tensor, known: Tensor) -> Tensor:
+    """The fair ranked probability score of every running total, in units of its widest possible spread's root."""
+    below = torch.bucketize(scores.detach(), _SCORES[1:-1])
+    lower, upper = misses.gather(2, below), misses.gather(2, below + 1)
+    totals = (lower + (scores - _SCORES[below]) / _SCORES.diff()[below] * (upper - lower)).cumsum(1)
+    ranks = (2 * torch.arange(_PATHS) - _PATHS + 1) / (_PATHS * (_PATHS - 1))
+    score = totals.abs().mean(-1) - (totals.sort(-1).values * ranks).sum(-1)
+    widths = misses[..., -3] - misses[..., 2] + 0.1 * (misses[..., -1] - misses[..., 0])
+    return (score * known / ((widths**2).cumsum(1).sqrt() + 0.3)).mean()
+
+
+def learn_dependence(parts: Sequence[tuple[Tensor, Tensor, Tensor]], updates: int) -> Dependence:
+    states, misses, known = map(torch.cat, zip(*parts))
+    head = Dependence()
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
+    for update in range(updates):
+        optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 2 * (1 - update / updates))
+        rows = torch.randint(len(states), (_BATCH,))
+        optimiser.zero_grad()
+        _loss(head(states[rows], _PATHS), misses[rows], known[rows]).backward()
+        nn.utils.clip_grad_norm_(head.parameters(), 1.0)
+        optimiser.step()
+    return head
