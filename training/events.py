@@ -37,21 +37,23 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
     factors = np.ones(n)
     for _ in range(1 + chance(0.25)):
         kind = random()
-        if kind < 0.24:  # out of stock, or shut for a while
+        if kind < 0.22:  # out of stock, or shut for a while
             for i in range(1 + (randint(4) if chance(0.4) else 0)):
                 t = _before(origin, 3 * year) if i == 0 else randint(n)
-                factors[t : t + int(between(1, 3 + year / 12) if chance(0.85) else between(1, 3 + year / 2))] = 0
-        elif kind < 0.36:  # an ending, at once or as the stock runs out
-            t = _before(origin, 3 * year) if chance(0.25) else origin - int(random() * min(3 * year, origin))
+                factors[t : t + int(between(1, 3 + year / 16) if chance(0.93) else between(1, 3 + year / 2))] = 0
+        elif kind < 0.31:  # an ending, at once or as the stock runs out
+            t = _before(origin, 3 * year) if chance(2 / year) else origin - int(random() * min(3 * year, origin))
             fading = between(0.001, 0.3) * year if chance(0.5) else 1e-3
             factors[t:] *= np.maximum(1 - np.arange(1, n - t + 1) / fading, 0.0)
-        elif kind < 0.52:  # a launch, which ramps up or first fills the pipeline
+        elif kind < 0.5:  # a launch, which ramps up or first fills the pipeline
             t = origin - int(between(1, min(2 * year, origin) + 1))
             length = between(0.02, 0.4) * year
-            first = -random() ** 0.3 if chance(0.6) else between(0.3, 6)
+            first = -(random() ** 0.3) if chance(0.55) else between(0.8, 6)
             factors[:t] = 0
-            factors[t:] *= 1 + first * np.exp(-np.arange(n - t) / (length if first < 0 or chance(0.3) else 0.4))
-            start = t if chance(0.5) else 0
+            factors[t:] *= 1 + first * np.exp(
+                -np.arange(n - t) / (length if first < 0 or chance(0.25) else between(0.2, 0.6))
+            )
+            start = t if chance(0.4 if first < 0 else 0.8) else 0
         elif kind < 0.68:  # a shock that passes, such as a lockdown
             t, length = randint(max(origin - int(2.2 * year), 0), origin), between(0.04, 0.5) * year + 1
             depth = -(random() ** 0.5) if chance(0.75) else between(0.3, 3)
@@ -102,7 +104,9 @@ def add_regressors(y: Floats, short: int, long: float, out: Floats) -> None:
             x, memory = normal(0, 1, n), between(0.3, 0.9) ** (1 / max(short / 7, 1))
             for t in range(1, n):
                 x[t] = memory * x[t - 1] + math.sqrt(1 - memory**2) * x[t]
-            x += between(0.1, 2) * np.sin(2 * np.pi * (np.arange(n) / (short if short > 7 else max(long, 2)) + random()))
+            x += between(0.1, 2) * np.sin(
+                2 * np.pi * (np.arange(n) / (short if short > 7 else max(long, 2)) + random())
+            )
             effect = between(0.02, 0.25) * (normal() * x + chance(0.5) * normal() * np.abs(x - normal()))
         out[:, j] = x
         if acts:

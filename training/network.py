@@ -14,6 +14,7 @@ from training.examples import Examples
 SERIES_WIDTH, STEP_WIDTH = 256, 160
 SERIES_BLOCKS, STEP_BLOCKS = 2, 2
 _PROBABILITIES = torch.tensor(layout.PROBABILITIES)
+_MASSES = torch.tensor(layout.MASSES)
 _EMPHASIS = (4 * _PROBABILITIES * (1 - _PROBABILITIES)) ** -0.35  # the tails' losses are small, but they matter
 _MEAN_EMPHASIS = 0.1
 
@@ -65,18 +66,22 @@ class Network(nn.Module):
         return self.series_blocks(self.series_in(series_inputs)).relu()
 
     def forward(self, lesson: Lesson) -> tuple[Tensor, Tensor]:
-        """The quantiles and the mean, squashed as the candidates are."""
+        """The quantiles and the mean, in scales from the anchor."""
         state, inputs = self.state(lesson.series_inputs)[:, None], lesson.step_inputs
         hidden = torch.addcmul(self.series_shift(state), self.step_in(inputs), 1 + self.series_gain(state))
         out = self.step_out(self.step_blocks(hidden).relu())
-        gates, leans, shifts, gaps = out.split([2 * CANDIDATES, CANDIDATES, 2, 2 * layout.MIDDLE], -1)
-        candidates, absent = inputs[..., None, :CANDIDATES], inputs[..., None, -CANDIDATES:]
-        weights = (gates.unflatten(-1, (2, CANDIDATES)) - 1e4 * absent).softmax(-1)
-        centres = (torch.add(weights, leans[..., None, :], alpha=layout.LEAN_SIZE) * candidates).sum(-1)
-        median, mean = (centres + layout.SHIFT_SIZE * shifts).split(1, -1)
+        gates, leans, shifts, source, gaps = out.split([2 * CANDIDATES, CANDIDATES, 2, 1, 2 * layout.MIDDLE], -1)
+        candidates, absent = inputs[..., :CANDIDATES], inputs[..., None, -CANDIDATES:]
+        weights = torch.sub(gates.unflatten(-1, (2, CANDIDATES)), absent, alpha=1e4).softmax(-1)
+        centres = (weights * candidates[..., None, :]).sum(-1).sinh()
+        units = 1 + layout.STRETCH * centres.detach().abs()
+        lean = layout.LEAN_SIZE * (leans * candidates).sum(-1, keepdim=True)
+        median, weighed = (centres + units * (lean + layout.SHIFT_SIZE * shifts)).split(1, -1)
         gaps = layout.GAP_SIZE * (gaps + (gaps * gaps + 1).sqrt()) ** 2 / (1 + gaps.relu())
-        lower, upper = gaps.chunk(2, -1)
-        return torch.cat([median - lower.cumsum(-1).flip(-1), median, median + upper.cumsum(-1)], -1), mean[..., 0]
+        below, above = gaps.unflatten(-1, (2, -1)).cumsum(-1).clamp(max=LARGEST).sinh().unbind(-2)
+        quantiles = median + units[..., :1] * torch.cat([-below.flip(-1), torch.zeros_like(median), above], -1)
+        summed = (torch.maximum(quantiles.detach(), lesson.floors[..., None]) * _MASSES).sum(-1, keepdim=True)
+        return quantiles, torch.lerp(weighed, summed, source.sigmoid())[..., 0]
 
 
 def _censored(values: Tensor, floors: Tensor, targets: Tensor) -> Tensor:
@@ -85,15 +90,19 @@ def _censored(values: Tensor, floors: Tensor, targets: Tensor) -> Tensor:
 
 
 def loss_of(quantiles: Tensor, means: Tensor, lesson: Lesson) -> Tensor:
-    """The pinball loss of the squashed quantiles, and Huber's loss of the mean, quadratic over the whole range."""
+    """The pinball loss on a scale squashed round the median, and Huber's loss of the mean.
+
+    The latter is quadratic across the whole range of the quantiles, so that only a freak counts for less.
+    """
     known = lesson.targets.isfinite()
     targets, floors = lesson.targets.nan_to_num(), lesson.floors
-    squashed, squashed_floors = targets.asinh()[..., None], floors.asinh()[..., None]
-    errors = squashed - _censored(quantiles, squashed_floors, squashed)
+    centre = torch.maximum(quantiles.detach()[..., layout.MIDDLE], floors)[..., None]
+    unit = 1 + layout.STRETCH * centre.abs()
+    censored = _censored(quantiles, floors[..., None], targets[..., None])
+    errors = ((targets[..., None] - centre) / unit).asinh() - ((censored - centre) / unit).asinh()
     pinball = (errors * (_PROBABILITIES - (errors < 0).float()) * _EMPHASIS).mean(-1)
-    ends = torch.maximum(quantiles.detach()[..., [0, -1]].clamp(-LARGEST, LARGEST).sinh(), floors[..., None])
+    ends, mean = torch.maximum(quantiles.detach()[..., [0, -1]], floors[..., None]), means.detach()
     width = ends[..., 1] - ends[..., 0] + 0.5
-    # The gradient is that of the squared error in the series' units, but sized for the squashed scale.
-    centre = means.detach().clamp(-LARGEST, LARGEST)
-    miss = 5 * ((_censored(centre.sinh(), floors, targets) - targets) / width).clamp(-1, 1)
-    return ((pinball + _MEAN_EMPHASIS * miss * (means - means.detach())) * known).mean()
+    miss = 5 * ((_censored(mean, floors, targets) - targets) / width).clamp(-1, 1)
+    pull = miss * (means - mean) / (0.5 + layout.STRETCH * mean.abs() + 0.1 * width)  # only its gradient counts
+    return ((pinball + _MEAN_EMPHASIS * pull) * known).mean()

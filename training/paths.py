@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from lagwise.kernels.pretrained.network import PROBABILITIES
-from lagwise.kernels.pretrained.view import LARGEST
 from lagwise.models.distributions import normal_quantiles
 from training.examples import Examples
 from training.network import SERIES_WIDTH, Lesson, Network
@@ -43,7 +42,7 @@ def outcomes(network: Network, examples: Examples) -> tuple[Tensor, Tensor, Tens
     lesson = Lesson.of(examples)
     known = lesson.targets.isfinite()
     sizes = examples.view.scales / examples.view.scales.mean(axis=1, keepdims=True)
-    quantiles = torch.maximum(network(lesson)[0].clamp(-LARGEST, LARGEST).sinh(), lesson.floors[..., None])
+    quantiles = torch.maximum(network(lesson)[0], lesson.floors[..., None])
     misses = (quantiles - lesson.targets.nan_to_num()[..., None]) * (torch.tensor(sizes).float() * known)[..., None]
     return network.state(lesson.series_inputs), misses, known
 

@@ -18,7 +18,7 @@ _DATE, _DAY_OF_MONTH, _TO_MONTH_END, _FROM_EASTER, _NTH_WEEKDAY, _LAST_WEEKDAY, 
 
 @jit
 def seed(number: int) -> None:
-    np.random.seed(number)  # noqa: NPY002  Numba's own generator, one for each thread
+    np.random.seed(number)
 
 
 @jit
@@ -137,7 +137,9 @@ def only_in_season(n: int, long: float) -> Floats:
     """Sold for a part of the year, or in one period of it; or shut for one."""
     season = 1 / long if chance(0.3) and long < 60 else 1 - 1 / long if chance(0.2) else between(0.08, 0.7)
     phases = (np.arange(n) / long + (randint(round(long)) + 0.5) / long) % 1
-    return (phases < season) * (0.3 + np.sin(np.pi * np.minimum(phases / season, 1.0))) ** (1.5 * random() * (season < 0.7))
+    return (phases < season) * (0.3 + np.sin(np.pi * np.minimum(phases / season, 1.0))) ** (
+        1.5 * random() * (season < 0.7)
+    )
 
 
 @jit
@@ -157,7 +159,10 @@ def _level(n: int, year: float, noise: float) -> Floats:
         slope = slope * (1 - 0.12 / year) + (turn * normal() if turn else 0.0)
         now += slope + (walk * normal() if walk else 0.0) + (0.4 * normal() if jumps and chance(jumps) else 0.0)
         if swell:
-            wave, other = wave * math.cos(angle) + other * math.sin(angle), other * math.cos(angle) - wave * math.sin(angle)
+            wave, other = (
+                wave * math.cos(angle) + other * math.sin(angle),
+                other * math.cos(angle) - wave * math.sin(angle),
+            )
             wave, other = memory * wave + 0.5 * swell * normal(), memory * other
         level[t] = now + wave
     return np.clip(level - np.median(level), -6, 6)
@@ -183,7 +188,7 @@ def simulate(pattern: Floats, short: int, long: float) -> Floats:
         for t in range(n):
             if t % rhythm == 0 if rhythm else chance(rate / length):
                 expected[t : t + length] *= 1 + lift * (0.5 + random())
-    errors = np.random.standard_t(5, n).clip(-6, 6) if chance(0.35) else normal(0, 1, n)  # noqa: NPY002
+    errors = np.random.standard_t(5, n).clip(-6, 6) if chance(0.35) else normal(0, 1, n)
     if noise < 0.3 and chance(0.3):
         y = np.maximum(expected + noise * errors * (expected > 0) * np.median(expected), 0.0)
     else:

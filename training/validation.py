@@ -7,7 +7,6 @@ import torch
 
 from lagwise.arrays import Floats
 from lagwise.kernels.pretrained.network import PROBABILITIES
-from lagwise.kernels.pretrained.view import LARGEST
 from training.corpus import Source
 from training.examples import Examples, draw, pool_of
 from training.network import Lesson, Network
@@ -24,7 +23,11 @@ def validation_sets(sources: Sequence[Source], count: int = 400) -> dict[tuple[s
         if source.weight >= 0.45 and any(series.held_out for series in source.series):
             pool = pool_of([source], rng, held_out=True)
             sets[source.frequency, source.name] = draw(pool, rng.choice(len(pool.chances), count), 8, varied=False)
-    return sets
+    return {
+        key: examples
+        for key, examples in sets.items()
+        if np.isfinite(naive_errors(examples) + examples.targets.sum(1)).any()
+    }
 
 
 def naive_errors(examples: Examples) -> Floats:
@@ -42,8 +45,8 @@ def naive_errors(examples: Examples) -> Floats:
 def scores(network: Network, examples: Examples) -> tuple[float, float, float, float]:
     """The scaled quantile loss and RMSE, and what the 80% and 95% limits held."""
     view, floors = examples.view, np.where(examples.signed, -np.inf, 0.0)[:, None, None]
-    squashed = torch.cat([part.reshape(*view.anchors.shape, -1) for part in network(Lesson.of(examples))], -1)
-    found = view.anchors[..., None] + view.scales[..., None] * squashed.clamp(-LARGEST, LARGEST).sinh().numpy()
+    scaled = torch.cat([part.reshape(*view.anchors.shape, -1) for part in network(Lesson.of(examples))], -1)
+    found = view.anchors[..., None] + view.scales[..., None] * scaled.numpy()
     errors = (examples.targets[..., None] - np.maximum(found, floors)) / naive_errors(examples)[:, None, None]
     errors = errors[np.isfinite(errors).all(axis=(1, 2))]
     deciles = np.array(PROBABILITIES)[_DECILES]

@@ -36,8 +36,8 @@ from .models.intermittent import Croston as Croston
 from .models.neural.hybrid import Hybrid as Hybrid
 from .models.neural.lstm import LSTM as LSTM
 from .models.neural.nnar import NNAR as NNAR
-from .models.registry import register as register
 from .models.pretrained.spec import Pretrained as Pretrained
+from .models.registry import register as register
 from .models.smoothing.ces import CES as CES
 from .models.smoothing.ets import ETS as ETS
 from .models.smoothing.ets import AutoETS as AutoETS

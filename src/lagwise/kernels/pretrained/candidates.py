@@ -15,7 +15,8 @@ from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
 # The candidates come in groups, each starting where the one before it ends.
 SAME_PHASE = 0  # the latest values at this point of the short cycle
-RECENT = SAME_PHASE + 9  # a level, with the short cycle
+CARRIED = SAME_PHASE + 9  # those values, moved as the series has since; and what followed stretches like the last
+RECENT = CARRIED + 7  # a level, with the short cycle
 LAST_CYCLES = RECENT + 16  # this point of earlier long cycles, as it was and scaled to today
 SEASONAL = LAST_CYCLES + 12  # a level, with both cycles
 TRENDING = SEASONAL + 18  # a trend or a swing, with both cycles
@@ -141,6 +142,31 @@ def same_phase(study: Study, step: int, out: Floats, room: Floats) -> None:
             if short == 1:  # the long mean is among the levels
                 break
     out[8] = total / count if short > 1 else np.nan
+
+
+@inner_loop
+def carried(study: Study, step: int, usual: float, out: Floats) -> None:
+    """`usual` is the mean of the last five values at this point of the short cycle."""
+    raw, sums, short = study.history.raw, study.raw_sums, study.history.short
+    n, cycles = len(raw), (step - 1) // short + 1
+    latest = n - 1 + step - cycles * short
+    was, now, then = at(raw, latest), raw[n - 1], at(raw, n - 1 - short)
+    span = min(cycles, 8)
+    out[0] = was + now - then
+    out[1] = was + span * (mean(sums, n - short, n) - mean(sums, n - 2 * short, n - short))
+    out[2] = was + span * (was - at(raw, latest - 3 * short)) / 3
+    out[3] = was * clip(now / then, 0.5, 2.0) if short > 1 else np.nan
+    out[4] = usual + mean(sums, n - short, n) - mean(sums, n - 5 * short, n) if short > 1 else np.nan
+    analogues = study.analogues
+    total = moved = weights = 0.0
+    for i in range(len(analogues.lags)):
+        lag = analogues.lags[i]
+        value = at(raw, n - 1 + step - ((step - 1) // lag + 1) * lag)
+        if not np.isnan(value):
+            total += analogues.weights[i] * value
+            moved += analogues.weights[i] * analogues.rises[i]
+            weights += analogues.weights[i]
+    out[5], out[6] = total / weights, (total + moved) / weights
 
 
 @inner_loop

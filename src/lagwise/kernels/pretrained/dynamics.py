@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Ints
 from lagwise.kernels.pretrained.windows import known_or, log_ratio, mean
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
@@ -30,6 +30,46 @@ class Autoregression(NamedTuple):
     path: Floats
     partial: Floats  # the partial autocorrelations
     gain: float  # the log of the share of the variance that is left
+
+
+class Analogues(NamedTuple):
+    """The earlier stretches that are most like the last one."""
+
+    lags: Ints
+    weights: Floats
+    rises: Floats  # from each one's level to the last one's
+    distance: float  # of the nearest
+    usual_distance: float
+
+
+@subroutine
+def find_analogues(x: Floats, short: int) -> Analogues:
+    """Lags are whole short cycles. Of a difference in level, half counts."""
+    n, width = len(x), max(short, 12) if short > 1 else min(max(len(x) // 4, 3), 10)
+    tried = max(min((n - width) // short, 60), 0)
+    distances, rises, usual = np.empty(tried), np.empty(tried), 0.0
+    for i in range(tried):
+        lag, total, squares, count = (i + 1) * short, 0.0, 0.0, 0.0
+        for t in range(n - width, n):
+            change = x[t] - x[t - lag]
+            if not np.isnan(change):
+                total += change
+                squares += change * change
+                count += 1
+        rises[i] = total / count
+        distance = math.sqrt(max(squares / count - 0.5 * rises[i] ** 2, 0.0)) * (1 + 0.005 * i)
+        distances[i] = distance + 1e-12 if 2 * count >= width else np.nan
+        usual += known_or(distances[i], 0.0) / tried
+    least = math.inf
+    for i in range(tried):
+        least = min(least, known_or(distances[i], math.inf))
+    lags, weights, count = np.empty(tried, np.int64), np.empty(tried), 0
+    for i in range(tried):
+        weight = (least / distances[i]) ** 6 - 0.1  # it falls smoothly to nothing
+        if weight > 0:
+            lags[count], weights[count], rises[count] = (i + 1) * short, weight, rises[i]
+            count += 1
+    return Analogues(lags[:count], weights, rises, least if count else np.nan, usual)
 
 
 @subroutine

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.kernels.pretrained.view import Series
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats
 from lagwise.kernels.pretrained.design import Design, design_of, shut_periods
+from lagwise.kernels.pretrained.view import Series
 from lagwise.kernels.pretrained.windows import clip, known_or, quantile
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 
 MOST_PERIODS = 8000
-_ROUNDS = 4
+_ROUNDS = 3
+_SMALL_OFFSET = 0.02  # under which log(y + offset) is as good as linear in the effect
 _PRIOR_ROUNDS = 4
 _LEAN = 0.25  # toward no effect: a lone column needs a t-value of about 1.5
 _HUBER = 2.0
@@ -80,7 +81,9 @@ def describe_effects(values: Floats, regressors: Floats, short: int, long: float
     periods are shut, and whether the effects are additive.
     """
     first = max(len(values) - MOST_PERIODS, 0)
-    y, design, shut, solution, additive, unit = _explain(values[first:], regressors[first:], regressors[:0], short, long)
+    y, design, shut, solution, additive, unit = _explain(
+        values[first:], regressors[first:], regressors[:0], short, long
+    )
     parts, errors = np.zeros((len(y), regressors.shape[1])), np.zeros(regressors.shape[1])
     for column in range(len(design.owners) - 1, -1, -1):  # a regressor's first column is the plain one
         low = high = design.columns[0, column]
@@ -117,13 +120,15 @@ def _explain(
     scaled, centred = np.empty(len(y)), np.empty(len(y))
     for t in range(len(y)):
         scaled[t], centred[t] = y[t] / usual, (y[t] - usual) / deviation
-    offset = 0.01 + 4 * zeros / count  # logs of y + offset: the more zeros, the nearer to a Poisson regression
+    offset = 0.005 + 4 * zeros / count  # logs of y + offset: the more zeros, the nearer to a Poisson regression
     if low > 0:
         on_logs = _regress(scaled, design, design.plain, short, long, offset, 1).misfit + math.log(usual)
         as_it_is = _regress(centred, design, design.plain, short, long, np.nan, 1).misfit + math.log(deviation)
         additive = as_it_is < on_logs - 0.03 - 2 / count
     width = design.columns.shape[1]
-    solution = _regress(centred if additive else scaled, design, width, short, long, np.nan if additive else offset, _ROUNDS)
+    solution = _regress(
+        centred if additive else scaled, design, width, short, long, np.nan if additive else offset, _ROUNDS
+    )
     return y, design, shut, solution, additive, deviation if additive else 1.0
 
 
@@ -169,24 +174,26 @@ def _linearise(
         table[t, -1] = known_or(y[t], 0.0)
     if np.isnan(offset):
         return 0.0
+    stretch = count = 0.0
+    for t in range(n):
+        if weights[t] > 0:
+            table[t, -1] = math.log(y[t] + offset)
+            stretch += table[t, -1]
+            count += 1
+    if offset < _SMALL_OFFSET:
+        return stretch / count
     factors, rest = np.empty(n), np.empty((n, 1))
     for t in range(n):
         factors[t] = math.exp(effect[t])
-        rest[t, 0] = math.log(table[t, -1] / factors[t] + offset)
+        rest[t, 0] = math.log(known_or(y[t], 0.0) / factors[t] + offset)
     _take_out_cycles(rest, weights, short, long)
-    stretch = count = 0.0
     for t in range(n):
         if weights[t] > 0:
             base = max((y[t] / factors[t] + offset) / math.exp(rest[t, 0]) - offset, 0.02 * offset)
             expected = base * factors[t]
             response = expected / (expected + offset)
-            logged = math.log(y[t] + offset)
-            table[t, -1] = effect[t] + (logged - math.log(expected + offset)) / response
-            if offset < 0.02:  # without zeros the response is nearly linear, and the smoothing need not be done twice
-                table[t, -1] = logged / 0.99
+            table[t, -1] = effect[t] + (table[t, -1] - math.log(expected + offset)) / response
             weights[t] *= response * response
-            stretch += logged
-            count += 1
     return stretch / count
 
 

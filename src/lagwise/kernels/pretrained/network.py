@@ -4,21 +4,25 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Bools, Floats
 from lagwise.kernels.pretrained.candidates import CANDIDATES
-from lagwise.kernels.pretrained.view import FACTS, LARGEST
+from lagwise.kernels.pretrained.view import FACTS, LARGEST, View
 from lagwise.kernels.pretrained.windows import clip
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 from lagwise.kernels.runtime.singles import load_singles, multiply_add, store_singles
 
 PROBABILITIES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99, 0.995)
 MIDDLE = len(PROBABILITIES) // 2
+# The share of the probability that lies nearest to each quantile.
+MASSES = tuple(np.diff([0, *np.convolve(PROBABILITIES, [0.5, 0.5], "valid"), 1]).tolist())
 # The outputs for a step. Two softmaxes weigh the candidates; `LEANS` then moves both toward or away from each.
 MEDIAN_GATES, MEAN_GATES, LEANS = 0, CANDIDATES, 2 * CANDIDATES
 SHIFTS = 3 * CANDIDATES  # of the median and of the mean
-GAPS = SHIFTS + 2  # between neighbouring quantiles, from the median down and then up
+MEAN_SOURCE = SHIFTS + 2  # the logit of the share of the mean that is summed from the quantiles
+GAPS = MEAN_SOURCE + 1  # between neighbouring quantiles, from the median down and then up
 OUTPUTS = GAPS + 2 * MIDDLE
 LEAN_SIZE, SHIFT_SIZE, GAP_SIZE = 0.02, 0.2, 0.2
+STRETCH = 0.15  # shifts and gaps grow by this share of the distance from the anchor
 ROWS = 6  # worked on together, which fills the registers
 
 
@@ -52,22 +56,40 @@ def _add_products(x: Floats, weights: Floats, biases: Floats, out: Floats) -> No
 
 
 @kernel
-def decode(outputs: Floats, step_inputs: Floats, anchors: Floats, scales: Floats, knots: Floats, means: Floats) -> None:
-    """From a row of outputs for each step to its quantiles, (steps, PROBABILITIES), and its mean."""
-    for row in range(len(means)):
-        out, inputs = outputs[row], step_inputs[row]
-        lean = 0.0
-        for i in range(CANDIDATES):
-            lean += LEAN_SIZE * out[LEANS + i] * inputs[i]
-        median = _weighed(out[MEDIAN_GATES:], inputs) + lean + SHIFT_SIZE * out[SHIFTS]
-        mean = _weighed(out[MEAN_GATES:], inputs) + lean + SHIFT_SIZE * out[SHIFTS + 1]
-        knots[row, MIDDLE] = median
-        for i in range(MIDDLE):
-            knots[row, MIDDLE - 1 - i] = knots[row, MIDDLE - i] - _gap(out[GAPS + i])
-            knots[row, MIDDLE + 1 + i] = knots[row, MIDDLE + i] + _gap(out[GAPS + MIDDLE + i])
-        for i in range(knots.shape[1]):
-            knots[row, i] = anchors[row] + scales[row] * _unsquash(knots[row, i])
-        means[row] = anchors[row] + scales[row] * _unsquash(mean)
+def decode(outputs: Floats, view: View, signed: Bools, knots: Floats, means: Floats) -> None:
+    """From a row of outputs for each step of each series to its quantiles and its mean, in the series' units."""
+    steps = means.shape[1]
+    for i in range(len(means)):
+        for j in range(steps):
+            anchor, scale, quantiles = view.anchors[i, j], view.scales[i, j], knots[i, j]
+            floor = -math.inf if signed[i] else -anchor / scale
+            mean = _decode_step(outputs[i * steps + j], view.step_inputs[i, j], floor, quantiles)
+            for k in range(len(quantiles)):
+                quantiles[k] = 0.0 if quantiles[k] <= floor else anchor + scale * quantiles[k]
+            means[i, j] = 0.0 if mean <= floor else anchor + scale * mean
+
+
+@inner_loop
+def _decode_step(out: Floats, inputs: Floats, floor: float, quantiles: Floats) -> float:
+    """In scales from the anchor."""
+    lean = 0.0
+    for i in range(CANDIDATES):
+        lean += LEAN_SIZE * out[LEANS + i] * inputs[i]
+    centre = _unsquash(_weighed(out[MEDIAN_GATES:], inputs))
+    unit = 1 + STRETCH * abs(centre)
+    quantiles[MIDDLE] = median = centre + unit * (lean + SHIFT_SIZE * out[SHIFTS])
+    below = above = 0.0
+    for i in range(MIDDLE):
+        below += _gap(out[GAPS + i])
+        above += _gap(out[GAPS + MIDDLE + i])
+        quantiles[MIDDLE - 1 - i] = median - unit * _unsquash(below)
+        quantiles[MIDDLE + 1 + i] = median + unit * _unsquash(above)
+    summed = 0.0
+    for i in range(len(quantiles)):
+        summed += MASSES[i] * max(quantiles[i], floor)
+    centre = _unsquash(_weighed(out[MEAN_GATES:], inputs))
+    weighed = centre + (1 + STRETCH * abs(centre)) * (lean + SHIFT_SIZE * out[SHIFTS + 1])
+    return weighed + (summed - weighed) / (1 + math.exp(-out[MEAN_SOURCE]))
 
 
 @inner_loop

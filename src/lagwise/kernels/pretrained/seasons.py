@@ -30,7 +30,9 @@ class Index(NamedTuple):
     """The long cycle. Phase 0 is the first step ahead."""
 
     ahead: Floats  # (estimates, phases)
-    past: Floats  # (estimates, slots): from the other cycles where there are any, so that a slot does not explain itself
+    past: (
+        Floats  # (estimates, slots): from the other cycles where there are any, so that a slot does not explain itself
+    )
     ratios: Floats  # (cycles, phases), the latest first
     trust: Floats  # in the wide, the near and the sharp part of the shape
     errors: Floats  # of no cycle, then of WIDE, NEAR and MEAN

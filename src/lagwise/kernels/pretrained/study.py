@@ -7,10 +7,12 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.pretrained.dates import Likenesses, tally_dates
 from lagwise.kernels.pretrained.dynamics import (
+    Analogues,
     Autoregression,
     Smoothed,
     autoregress,
     filled,
+    find_analogues,
     smooth_level,
     smooth_trend,
 )
@@ -45,6 +47,7 @@ class Study(NamedTuple):
     trend: Smoothed  # of the blocks
     swings: Autoregression  # of the single values
     changes: Autoregression  # of the changes from block to block
+    analogues: Analogues
     likenesses: Likenesses
     noise: float
 
@@ -81,6 +84,7 @@ def study_of(history: History, dates: Ints, furthest: int) -> Study:
         smooth_trend(blocks),
         autoregress(latest, min(max(2 * short + 1, 13), 30), steps),
         autoregress(differences, 6, steps // short + 2),
+        find_analogues(history.raw, short),
         tally_dates(_local_ratios(history, profile, index, flat_sums, adjusted_sums, len(dates) > 0), dates),
         _noise(history, adjusted, latest[-1]),
     )

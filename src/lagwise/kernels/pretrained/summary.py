@@ -24,8 +24,8 @@ from lagwise.kernels.pretrained.windows import (
 )
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
-SUMMARY = 159
-UNCERTAIN = 116  # the first ones, which a series may lack
+SUMMARY = 168
+UNCERTAIN = 125  # the first ones, which a series may lack
 _BLOCK_EDGES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 52, 70, 104)
 _SHARES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 
@@ -119,8 +119,22 @@ def _roughness(study: Study, out: Floats, at: int) -> int:
     n = len(history.raw)
     for lag in (1, short, study.index.ahead.shape[1]):
         out[at] = log_ratio(mean_change(history.raw, lag, start, n), study.noise)
-        at += 1
+        out[at + 1] = log_ratio(mean_change(history.raw, lag, n - max(2 * short, 6), n), study.noise)
+        out[at + 2] = log_ratio(_mean_turn(history.raw, lag, n - min(max(6 * short, 24), 200)), study.noise)
+        at += 3
     return at
+
+
+@inner_loop
+def _mean_turn(x: Floats, lag: int, start: int) -> float:
+    """The mean size of the change, from one slot to the next, in the change over `lag` slots."""
+    total = count = 0.0
+    for t in range(max(start, lag + 1), len(x)):
+        turn = abs(x[t] - x[t - lag] - x[t - 1] + x[t - 1 - lag])
+        if not np.isnan(turn):
+            total += turn
+            count += 1
+    return total / count
 
 
 @subroutine
@@ -170,6 +184,11 @@ def _fits(study: Study, out: Floats, at: int) -> int:
     """What the cycles, the smoothers, the autoregressions and the dates have found."""
     profile, index = study.profile, study.index
     has_profile, has_record = profile.errors[3] > 0, index.errors[0] > 0
+    analogues = study.analogues
+    out[at] = log_ratio(analogues.distance, study.noise)
+    out[at + 1] = log_ratio(analogues.distance, analogues.usual_distance)
+    out[at + 2] = math.log(1 + len(analogues.lags)) - 2
+    at += 3
     for i in range(3):
         out[at + i] = log_ratio(profile.errors[i], profile.errors[3]) if has_profile else np.nan
         out[at + 3 + i] = log_ratio(index.errors[i + 1], index.errors[0]) if has_record else np.nan

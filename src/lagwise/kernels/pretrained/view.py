@@ -12,6 +12,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.kernels.pretrained.candidates import (
     CANDIDATES,
+    CARRIED,
     DATED,
     LAST_CYCLES,
     NOTHING,
@@ -19,6 +20,7 @@ from lagwise.kernels.pretrained.candidates import (
     SEASONAL,
     TRENDING,
     Levels,
+    carried,
     dated,
     last_cycles,
     levels_of,
@@ -120,7 +122,15 @@ def _range(x: Floats) -> tuple[float, float]:
 
 @inner_loop
 def _view_step(
-    study: Study, levels: Levels, dates: Ints, step: int, signed: bool, low: float, high: float, row: Floats, room: Floats
+    study: Study,
+    levels: Levels,
+    dates: Ints,
+    step: int,
+    signed: bool,
+    low: float,
+    high: float,
+    row: Floats,
+    room: Floats,
 ) -> tuple[float, float]:
     history = study.history
     n, short = len(history.raw), history.short
@@ -130,6 +140,7 @@ def _view_step(
     factor = shape * study.index.ahead[BLEND, phase]
     learnt = min(step, reach(short, history.long))
     same_phase(study, step, row, room)
+    carried(study, step, row[5], row[CARRIED:])
     recent(study, levels, t % short, row[RECENT:])
     last_cycles(study, levels, step, row[LAST_CYCLES:SEASONAL])
     seasonal(study, levels, phase, shape, row[SEASONAL:])

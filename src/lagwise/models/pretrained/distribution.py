@@ -40,7 +40,9 @@ class Learnt(Distribution):
         fading, forgetting = np.logaddexp(0, self.dependence[:, 2:] - [0, 3]).T[:, :, None]
         kept = np.exp(-np.diff(fading * np.log(steps) + forgetting * steps))[:, None]
         for k in range(1, len(steps)):
-            lasting[:, :, k] = kept[:, :, k - 1] * lasting[:, :, k - 1] + np.sqrt(1 - kept[:, :, k - 1] ** 2) * lasting[:, :, k]
+            lasting[:, :, k] = (
+                kept[:, :, k - 1] * lasting[:, :, k - 1] + np.sqrt(1 - kept[:, :, k - 1] ** 2) * lasting[:, :, k]
+            )
         share = lasting_share(self.dependence, steps)[:, None]
         return self._at(np.sqrt(share) * lasting + np.sqrt(1 - share) * fresh)
 

@@ -80,7 +80,10 @@ def _kinds(short: int, long: float, length: int, dated: bool) -> list[tuple[int,
     level = "the recent level" if short == 1 else f"the recent level with the pattern of the {near}"
     has_season = 1 < long <= length
     return [
-        (candidates.SAME_PHASE, "the latest values" if short == 1 else f"the latest values at this point of the {near}"),
+        (
+            candidates.SAME_PHASE,
+            "the latest values" if short == 1 else f"the latest values at this point of the {near}",
+        ),
         (candidates.RECENT, level),
         (candidates.LAST_CYCLES, f"the same point of the last {far} and those before"),
         (candidates.SEASONAL, f"the recent level with the pattern of the {far}" if has_season else level),

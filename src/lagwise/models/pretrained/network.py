@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.models.pretrained.inputs import NO_MOVES, view_of
-from lagwise.models.pretrained.series import some_of
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.pretrained.network import PROBABILITIES, ROWS, decode, dense
 from lagwise.kernels.pretrained.view import Series, View
 from lagwise.kernels.runtime.singles import SINGLES
+from lagwise.models.pretrained.inputs import NO_MOVES, view_of
+from lagwise.models.pretrained.series import some_of
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 DEPENDENCE = 4
@@ -83,13 +83,13 @@ def last_layer(view: View) -> tuple[Floats, Floats]:
 
 def consult(series: Series, steps: Ints, moves: Floats = NO_MOVES) -> Answer:
     """The network's forecast of `steps`, (series, steps). `moves` holds the effects' moves at those steps."""
-    answer = Answer(np.empty((*steps.shape, len(PROBABILITIES))), np.empty(steps.shape), np.empty((len(steps), DEPENDENCE)))
+    answer = Answer(
+        np.empty((*steps.shape, len(PROBABILITIES))), np.empty(steps.shape), np.empty((len(steps), DEPENDENCE))
+    )
     at_once = -(-_STEPS_AT_ONCE // (steps.shape[1] * ROWS)) * ROWS if steps.shape[1] < _STEPS_AT_ONCE else 1
     for first in range(0, len(steps), at_once):
         some = slice(first, first + at_once)
         view = view_of(some_of(series, some), steps[some], moves[some])
         outputs, answer.dependence[some] = last_layer(view)
-        inputs = view.step_inputs.reshape(view.anchors.size, -1)
-        knots, means = answer.knots[some].reshape(len(inputs), -1), answer.means[some].ravel()
-        decode(outputs, inputs, view.anchors.ravel(), view.scales.ravel(), knots, means)
+        decode(outputs, view, series.signed[some], answer.knots[some], answer.means[some])
     return answer

@@ -53,7 +53,9 @@ def _on_the_end(series: Series, batch: Batch, found: Oddities) -> Texts:
     lasts = batch.values[batch.offsets[1:] - 1 - batch.trailing_gaps()]
     for i, level in zip(odd.tolist(), levels.tolist()):
         if found.silence[i]:
-            notes[i] = f"The last {counted(int(found.silence[i]), 'value')} are zero. {_verdict(level / found.usual[i])}"
+            notes[i] = (
+                f"The last {counted(int(found.silence[i]), 'value')} are zero. {_verdict(level / found.usual[i])}"
+            )
         elif abs(level - lasts[i]) > abs(level - found.usual[i]):
             notes[i] = f"The last value, {lasts[i]:g}, is discounted as a spike unless it lasts."
     return notes
@@ -78,6 +80,8 @@ def _on_the_regressors(batch: Batch, future: Floats) -> Texts:
         if low == high:
             note = f"{name} never changed in the history, so no effect is forecast."
         else:
-            note = f"{name} goes far outside its past range, {low:g} to {high:g}, so its effect is held near that range."
+            note = (
+                f"{name} goes far outside its past range, {low:g} to {high:g}, so its effect is held near that range."
+            )
         notes[i] = f"{notes[i]} {note}".lstrip()
     return notes

@@ -73,7 +73,7 @@ class OnTheClock(NamedTuple):
 
 
 def on_the_clock(series: Series, batch: Batch, horizon: int) -> OnTheClock:
-    """People keep to the wall clock. An hour that daylight saving skips becomes a gap, and one it repeats counts once."""
+    """People keep to the clock: an hour that daylight saving skips becomes a gap, and one it repeats counts once."""
     steps, calendar = np.tile(np.arange(1, horizon + 1), (len(batch), 1)), batch.calendar
     if not (calendar and calendar.elapsed and calendar.zone):
         return OnTheClock(series, None, steps)

@@ -1,13 +1,11 @@
 """The spec Pretrained."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
-from lagwise.data.ragged import positions
 from lagwise.errors import one_of
 from lagwise.kernels.pretrained.network import MIDDLE
 from lagwise.kernels.pretrained.view import Series, reach
