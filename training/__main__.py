@@ -12,7 +12,7 @@ import torch
 from lagwise.models.pretrained.network import WEIGHTS
 from training import paths, validation
 from training.corpus import Source, sources
-from training.examples import SIMULATED_SERIES, draw, pool_of
+from training.examples import SIMULATED_SERIES, draw, pool_of, telling_steps
 from training.network import Lesson, Network, loss_of
 from training.optimiser import Soap
 from training.simulate import seed
@@ -31,8 +31,14 @@ def lessons(real: Sequence[Source], rng: np.random.Generator) -> Iterator[Lesson
         for _ in range(ROUNDS_OF_A_POOL):
             picks = rng.choice(len(pool.chances), ROUND * BATCH, p=pool.chances)
             regressed, plain = np.split(picks, [int(WITH_REGRESSORS * len(picks))])
-            both = Lesson.of(draw(pool, regressed, STEPS, regressed=True)), Lesson.of(draw(pool, plain, STEPS))
-            yield Lesson(*map(torch.cat, zip(*both)))
+            # Days have the most dates that matter, and each is rare, so more steps are looked at than are kept.
+            daily = pool.longs[plain] > 200
+            parts = [
+                Lesson.of(draw(pool, regressed, STEPS, regressed=True)),
+                Lesson.of(draw(pool, plain[~daily], STEPS)),
+                Lesson.of(telling_steps(draw(pool, plain[daily], 5 * STEPS), STEPS, rng)),
+            ]
+            yield Lesson(*map(torch.cat, zip(*parts)))
 
 
 def train(network: Network, source: Iterator[Lesson], rounds: int) -> None:

@@ -45,16 +45,16 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
             t = _before(origin, 3 * year) if chance(2 / year) else origin - int(random() * min(3 * year, origin))
             fading = between(0.001, 0.3) * year if chance(0.5) else 1e-3
             factors[t:] *= np.maximum(1 - np.arange(1, n - t + 1) / fading, 0.0)
-        elif kind < 0.5:  # a launch, which ramps up or first fills the pipeline
-            t = origin - int(between(1, min(2 * year, origin) + 1))
+        elif kind < 0.53:  # a launch, which ramps up or first fills the pipeline
+            t = origin - int(between(1.5, min(1.5 * year, origin) + 1))
             length = between(0.02, 0.4) * year
-            first = -(random() ** 0.3) if chance(0.55) else between(0.8, 6)
+            first = -(random() ** 0.3) if chance(0.5) else between(1, 6)
             factors[:t] = 0
             factors[t:] *= 1 + first * np.exp(
                 -np.arange(n - t) / (length if first < 0 or chance(0.25) else between(0.2, 0.6))
             )
             start = t if chance(0.4 if first < 0 else 0.8) else 0
-        elif kind < 0.68:  # a shock that passes, such as a lockdown
+        elif kind < 0.69:  # a shock that passes, such as a lockdown
             t, length = randint(max(origin - int(2.2 * year), 0), origin), between(0.04, 0.5) * year + 1
             depth = -(random() ** 0.5) if chance(0.75) else between(0.3, 3)
             factors[t:] *= 1 + depth * np.exp(-((np.arange(n - t) / length) ** (2 if chance(0.5) else 12)))

@@ -8,7 +8,8 @@ from numpy.random import normal, randint, random
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.ragged import Ragged
-from lagwise.kernels.pretrained.dates import DAYS
+from lagwise.kernels.pretrained.candidates import CANDIDATES, LAST_CYCLES
+from lagwise.kernels.pretrained.dates import DAYS, KINDS
 from lagwise.kernels.pretrained.view import Series, View
 from lagwise.models.pretrained.inputs import effects_on, view_of
 from training.calendars import FREQUENCIES, all_dates, any_date_row, period_starts
@@ -162,7 +163,7 @@ def _draw(pool: Pool, picks: Ints, steps: Ints, targets: Floats, regressed: bool
         if varied and undated and pool.shorts[pick] == 1 and not pool.simulated[pick] and chance(0.08):
             longs[i] = 1.0  # nobody said what the season is
         for j in range(steps.shape[1]):
-            steps[i, j] = j + 1 if paths else 1 + int(random() ** (1.0 if j else 2.0) * (len(y) - origin))
+            steps[i, j] = j + 1 if paths else 1 + int(random() ** (1.0 if j % 4 else 2.0) * (len(y) - origin))
             targets[i, j] = y[origin - 1 + steps[i, j]] if steps[i, j] <= len(y) - origin else np.nan
     return _joined(histories), _joined(pasts)[0], future, rows, signed, longs
 
@@ -192,3 +193,16 @@ def draw(
     factors = np.where(effects.factors[at] > 0, effects.factors[at], np.nan)
     view = view_of(series._replace(values=effects.adjusted), ahead, effects.moves[at])
     return Examples(view, targets / factors - effects.additions[at], signed, ahead, series)
+
+
+def telling_steps(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
+    """Keep `count` steps of each example, favouring those on which its dates or its season have something to say.
+
+    The choice looks only at what the network sees, so it learns the same answers, and the rare ones sooner.
+    """
+    view = examples.view
+    interest = np.abs(view.step_inputs[:, :, CANDIDATES : CANDIDATES + KINDS]).max(axis=2) ** 3
+    interest += np.abs(view.step_inputs[:, :, LAST_CYCLES]) ** 2 / 2 + 1
+    kept = np.arange(len(interest))[:, None], np.argsort(rng.exponential(1 / interest), axis=1)[:, :count]
+    view = view._replace(step_inputs=view.step_inputs[kept], anchors=view.anchors[kept], scales=view.scales[kept])
+    return examples._replace(view=view, targets=examples.targets[kept], steps=examples.steps[kept])

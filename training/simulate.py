@@ -62,7 +62,7 @@ def _daily_pattern(dates: Ints) -> Floats:
         last, width, height = 361 + randint(4) if chance(0.7) else randint(372), between(4, 30), between(0.2, 4.0)
         for before in range(120):
             factors[_DATE, (last - before) % 372] *= 1 + height * math.exp(-before / width)
-    if chance(0.4):
+    if chance(0.5):
         for day in (365, 0, randint(372), randint(372), 366, 364):
             if chance(0.6):
                 factors[_DATE, day] *= _holiday_factor()

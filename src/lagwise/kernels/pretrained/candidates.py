@@ -10,7 +10,7 @@ from lagwise.kernels.pretrained.dynamics import damped
 from lagwise.kernels.pretrained.history import long_lag
 from lagwise.kernels.pretrained.seasons import BLEND, WIDE
 from lagwise.kernels.pretrained.study import FEW_PHASES, Study
-from lagwise.kernels.pretrained.windows import at, blank, clip, known_or, mean, median, quantile, running
+from lagwise.kernels.pretrained.windows import at, blank, clip, known_or, mean, median, quantile, running, squash
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
 # The candidates come in groups, each starting where the one before it ends.
@@ -27,6 +27,7 @@ CANDIDATES = NOTHING + 1
 _RAW_WINDOWS = (1, 2, 4, 8, 13, 26, 52, 10_000)  # in short cycles
 _SEASONAL_WINDOWS = (1, 4, 13)
 _LARGEST_GROWTH = 6.0
+_CONVINCING = 5.0  # the t-value at which a date counts as much as the cycles
 YEAR_OF_DAYS = 364
 
 
@@ -229,13 +230,13 @@ def _year_ago(study: Study, levels: Levels, step: int, out: Floats) -> None:
 
 
 @inner_loop
-def seasonal(study: Study, levels: Levels, phase: int, shape: float, out: Floats) -> None:
+def seasonal(study: Study, levels: Levels, phase: int, shape: float, blend: float, out: Floats) -> None:
+    """`blend` is the step's best factor."""
     ahead = study.index.ahead
     for estimate in range(BLEND + 1):
         factor = ahead[estimate, phase] * shape if ahead.shape[1] > 1 else np.nan
         out[2 * estimate] = levels.seasonal[estimate, 0 if estimate % 2 == 0 else 1] * factor
         out[2 * estimate + 1] = levels.seasonal[estimate, 1 if estimate % 2 == 0 else 2] * factor
-    blend = ahead[BLEND, phase] * shape
     out[14] = levels.seasonal[BLEND, 2] * blend
     out[15] = levels.medians[2] * blend
     out[16] = levels.cycle * ahead[0, phase] * shape
@@ -266,25 +267,33 @@ def trending(study: Study, levels: Levels, step: int, factor: float, out: Floats
 @inner_loop
 def dated(
     study: Study, levels: Levels, dates: Ints, t: int, phase: int, shape: float, out: Floats, clarity: Floats
-) -> None:
+) -> float:
+    """Returns the step's factor: that of the cycles, or as far as the evidence goes that of its dates."""
     ahead = study.index.ahead
     for i in range(len(out)):
         out[i] = np.nan
     for kind in range(KINDS):
         clarity[kind] = 0.0
+    factor = ahead[BLEND, phase] * shape
     if not len(dates):
-        return
+        return factor
     period, n = ahead.shape[1], len(study.history.raw)
-    usual = study.level.level * ahead[BLEND, phase] * shape
+    usual = study.level.level * factor
     base = usual
     if period > FEW_PHASES:
         base = known_or(levels.seasonal[WIDE, 1] * ahead[WIDE, phase], levels.tamed[3]) * shape
+    total, weights = usual, 1.0
     for kind in range(KINDS):
-        ratio, clarity[kind] = date_effect(study.likenesses, kind, dates[t, kind])
-        out[kind] = base * ratio
+        ratio, t_value, count = date_effect(study.likenesses, kind, dates[t, kind])
+        out[kind], clarity[kind] = base * ratio, squash(t_value / 2)
+        if count > 1 and not np.isnan(base):
+            weight = (t_value * (1 - 1 / count) / _CONVINCING) ** 4
+            total += weight * out[kind]
+            weights += weight
     # A longer period holds more: against the latest periods, and against this one in the last cycle.
     latest_days = (dates[n - 1, DAYS] + dates[max(n - 2, 0), DAYS] + dates[max(n - 3, 0), DAYS]) / 3
     if period <= FEW_PHASES:
         out[KINDS] = levels.tamed[1] * dates[t, DAYS] / latest_days
         if t >= period:
             out[KINDS + 1] = usual * dates[t, DAYS] / dates[t - period, DAYS]
+    return total / weights / study.level.level

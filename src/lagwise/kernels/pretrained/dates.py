@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.pretrained.windows import clip, squash
+from lagwise.kernels.pretrained.windows import clip
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
 KINDS = 8
@@ -60,15 +60,15 @@ def tally_dates(ratios: Floats, dates: Ints) -> Likenesses:
 
 
 @inner_loop
-def date_effect(likenesses: Likenesses, kind: int, key: int) -> tuple[float, float]:
-    """The usual ratio of the periods with this key, and how clearly it differs from one. NaN if there were none."""
+def date_effect(likenesses: Likenesses, kind: int, key: int) -> tuple[float, float, float]:
+    """The usual ratio of the periods with this key, its t-value, and their count. NaN if there were none."""
     if key < 0 or not likenesses.tallies[kind, key, _COUNT]:
-        return np.nan, 0.0
+        return np.nan, 0.0, 0.0
     tally = likenesses.tallies[kind, key]
     count, excess = tally[_COUNT], tally[_SUM] / tally[_COUNT]
     variance = (max(tally[_SQUARES] - count * excess * excess, 0.0) + likenesses.variance) / count
-    clarity = squash(excess / math.sqrt(variance / count) / 2)
+    t_value = excess / math.sqrt(variance / count)
     if count > 2:  # a mean in which the two extremes count for little
         trimmed = (tally[_SUM] - tally[_LOWEST] - tally[_HIGHEST]) / (count - 2)
         excess = 0.75 * trimmed + 0.25 * clip(excess, trimmed - 0.5, trimmed + 0.5)
-    return 1 + excess, clarity
+    return 1 + excess, t_value, count

@@ -12,6 +12,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats
 from lagwise.kernels.pretrained.design import Design, design_of, shut_periods
+from lagwise.kernels.pretrained.history import blank_outages, long_lag
 from lagwise.kernels.pretrained.view import Series
 from lagwise.kernels.pretrained.windows import clip, known_or, quantile
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
@@ -100,10 +101,12 @@ def _explain(
     values: Floats, past: Floats, future: Floats, short: int, long: float
 ) -> tuple[Floats, Design, Bools, Solution, bool, float]:
     """The values without the shut periods, the fit, whether it is additive, and the unit of its effects."""
-    shut, y = shut_periods(values, past, future), values.copy()
+    shut, adjustable = shut_periods(values, past, future), values.copy()
+    for t in range(len(values)):
+        adjustable[t] = np.nan if shut[t] else values[t]
+    y = _on_sale(adjustable, short, long)
     low, size, zeros, count = math.inf, 1e-300, 0.0, 0.0
     for t in range(len(y)):
-        y[t] = np.nan if shut[t] else y[t]
         if not np.isnan(y[t]):
             low, size = min(low, y[t]), max(size, abs(y[t]))
             zeros += y[t] == 0
@@ -129,7 +132,20 @@ def _explain(
     solution = _regress(
         centred if additive else scaled, design, width, short, long, np.nan if additive else offset, _ROUNDS
     )
-    return y, design, shut, solution, additive, deviation if additive else 1.0
+    return adjustable, design, shut, solution, additive, deviation if additive else 1.0
+
+
+@subroutine
+def _on_sale(values: Floats, short: int, long: float) -> Floats:
+    """Without the zeros before a launch and those of outages, which say nothing of any effect."""
+    y, launch = values.copy(), 0
+    while launch < len(y) and not abs(values[launch]) > 0:
+        launch += 1
+    if launch < len(y):
+        for t in range(launch):
+            y[t] = np.nan
+        blank_outages(values, y, 0.0, launch, short, long_lag(short, long, 1))
+    return y
 
 
 @subroutine

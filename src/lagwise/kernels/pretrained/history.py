@@ -74,7 +74,7 @@ def read_history(y: Floats, short: int, long: float, tame: bool) -> History:
         if t >= launch:
             tamed[t] = raw[t]
     lag = long_lag(short, long, 1)
-    _blank_outages(raw, tamed, lift, launch, short, lag)
+    blank_outages(raw, tamed, lift, launch, short, lag)
     live = len(raw)
     while np.isnan(tamed[live - 1]):
         live -= 1
@@ -108,7 +108,7 @@ def zero_share(x: Floats, zero: float, start: int, stop: int) -> float:
 
 
 @inner_loop
-def _blank_outages(raw: Floats, tamed: Floats, zero: float, launch: int, short: int, lag: int) -> None:
+def blank_outages(raw: Floats, tamed: Floats, zero: float, launch: int, short: int, lag: int) -> None:
     """Blank each run of zeros that is too long for chance, unless the series was also zero a cycle away."""
     count = len(raw) - launch
     zeros = zero_share(raw, zero, launch, len(raw)) * count

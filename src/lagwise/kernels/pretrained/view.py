@@ -137,15 +137,14 @@ def _view_step(
     t = n - 1 + step
     phase = phase_ahead(study, step)[0]
     shape = study.profile.blend[t % short]
-    factor = shape * study.index.ahead[BLEND, phase]
     learnt = min(step, reach(short, history.long))
     same_phase(study, step, row, room)
     carried(study, step, row[5], row[CARRIED:])
     recent(study, levels, t % short, row[RECENT:])
     last_cycles(study, levels, step, row[LAST_CYCLES:SEASONAL])
-    seasonal(study, levels, phase, shape, row[SEASONAL:])
+    factor = dated(study, levels, dates, t, phase, shape, row[DATED:NOTHING], row[CANDIDATES:])
+    seasonal(study, levels, phase, shape, factor, row[SEASONAL:])
     trending(study, levels, learnt + n - history.live, factor, row[TRENDING:DATED])
-    dated(study, levels, dates, t, phase, shape, row[DATED:NOTHING], row[CANDIDATES:])
     row[NOTHING] = np.nan if signed else history.lift
 
     leeway = (high - low) * min(1 + 2 * learnt / n, 4.0)  # no candidate strays further from the history
@@ -199,7 +198,7 @@ def _step_facts(study: Study, step: int, learnt: int, phase: int, anchor: float,
             log_ratio(misses / count, study.noise),
             math.log(1 + cycles),
             log_ratio(study.level.level * shape * scatter / (cycles - 1), scale) if cycles > 1 else 0.0,
-            math.cos(2 * math.pi * step / short),
+            log_ratio(anchor, study.level.level * shape * index.ahead[BLEND, phase]) * 3,
         )
     ):
         out[i] = fact

@@ -31,7 +31,7 @@ from lagwise.kernels.arima.layout import (
 )
 from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
 from lagwise.models.arima import equations
-from lagwise.models.arima.spec import ARIMA, arima_label, coefficient_names, run
+from lagwise.models.arima.terms import arima_label, coefficient_names, run
 from lagwise.models.fit import Fit, Likelihood, Text
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ _REJECTIONS = (
 
 class ARIMAFit(Fit):
     """Of a fit that averages several models, everything but the forecasts and fitted values is the heaviest one's."""
+
+    model: Any  # an ARIMA or an AutoARIMA
 
     @cached_property
     def _models(self) -> list[Floats]:
@@ -96,7 +98,7 @@ class ARIMAFit(Fit):
 
     @property
     def _fixed(self) -> dict[str, float]:
-        fixed = self.model.fixed if isinstance(self.model, ARIMA) else None
+        fixed = None if self.model.searches else self.model.fixed
         return {name: float(value) for name, value in dict(fixed or ()).items()}
 
     @property
@@ -105,7 +107,7 @@ class ARIMAFit(Fit):
 
     @property
     def _css(self) -> bool:
-        return isinstance(self.model, ARIMA) and self.model.method == "css"
+        return not self.model.searches and self.model.method == "css"
 
     @cached_property
     def _series(self) -> Batch:
@@ -249,9 +251,9 @@ class ARIMAFit(Fit):
         """The search's candidates in the order tried, with the criterion and why each was rejected."""
         import polars as pl
 
-        if isinstance(self.model, ARIMA):
+        if not self.model.searches:
             raise InputError("A fit of given orders has no trace. AutoARIMA keeps one.")
-        criterion: Any = getattr(self.model, "criterion")  # noqa: B009
+        criterion = self.model.criterion
         schema = {"model": pl.String, criterion: pl.Float64, "rejected": pl.String}
         return pl.DataFrame(self._candidates(), schema, orient="row")
 
@@ -283,7 +285,7 @@ class ARIMAFit(Fit):
             test = f"{'fixed':>11}" if name in self._fixed else f"{error:11.4g} {z:8.2f} {p:7.4f}"
             lines.append(f"{name:<{width}}  {self.params[name]:12.5g} {test}")
         lines += [f"sigma2 {self.sigma2:.6g}", "", self.equation]
-        if not isinstance(self.model, ARIMA):
+        if self.model.searches:
             strength, filled = self._search_record[[STRENGTH, GAPS_FILLED]]
             seasonal = "" if math.isnan(strength) else f" Seasonal strength is {strength:.2f}; above 0.64 gives D = 1."
             gaps = " They were compared with the gaps filled in." if filled else ""

@@ -10,7 +10,7 @@ from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.data.ragged import Ragged, equal_rows
 from lagwise.errors import InputError, number_between, one_of, whole_number
-from lagwise.kernels.arima.estimation import fit_arimas, run_arimas
+from lagwise.kernels.arima.estimation import fit_arimas
 from lagwise.kernels.arima.layout import (
     AR,
     DIFFERENCES,
@@ -27,11 +27,12 @@ from lagwise.kernels.arima.layout import (
     WEIGHT,
 )
 from lagwise.kernels.numerics.selection import CRITERIA, FIRST_MODEL, MODELS
+from lagwise.models.arima.terms import arima_label, coefficient_names, run
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
 from lagwise.models.layout import Rows
-from lagwise.models.regressors import distinct_names, regressor_notes
+from lagwise.models.regressors import regressor_notes
 
 if TYPE_CHECKING:
     from lagwise.models.arima.fit import ARIMAFit
@@ -40,29 +41,6 @@ MAX_ORDER = 100
 MAX_SEARCHED_ORDER = 30
 MAX_LAG = 5000
 MAX_DIFFERENCES = 3
-FACTOR_NAMES = ("ar", "ma", "sar", "sma")
-
-
-def coefficient_names(orders: tuple[int, ...], regressors: tuple[str, ...]) -> list[str]:
-    """In the kernels' order, for orders that start (p, q, P, Q)."""
-    own = [f"{factor}{lag + 1}" for factor, count in zip(FACTOR_NAMES, orders) for lag in range(count)] + [
-        "mean",
-        "drift",
-    ]
-    return own + distinct_names(regressors, [*own, "sigma2"])
-
-
-def arima_label(*numbers: float) -> str:
-    """From p, q, P, Q, d, D, the season, and whether there is a mean and a drift."""
-    p, q, P, Q, d, D, season, mean, drift = map(int, numbers)
-    seasonal = f"({P},{D},{Q})[{season}]" if P or D or Q else ""
-    constants = " and ".join(name for name, present in (("mean", mean), ("drift", drift)) if present)
-    return f"ARIMA({p},{d},{q}){seasonal}" + (f" with {constants}" if constants else "")
-
-
-def run(rows: Ragged, batch: Batch, future: Future, css: bool = False) -> tuple[Floats, Floats]:
-    series = batch.values, batch.offsets, batch.regressors
-    return run_arimas(*series, future.regressors, batch.seasons, rows.values, rows.offsets, css)
 
 
 def _check_model(rows: Rows) -> Ints:
@@ -112,6 +90,8 @@ class ARIMA(ARIMAFamily):
     `order` is (p, d, q) and `seasonal` is (P, D, Q). `mean` defaults to True when nothing is differenced.
     `fixed` holds coefficients by name, such as {"ar2": 0}. `method="css"` minimises the conditional sum of squares.
     """
+
+    searches = False
 
     order: tuple[int, int, int]
     seasonal: tuple[int, int, int] = (0, 0, 0)
@@ -207,6 +187,8 @@ class AutoARIMA(ARIMAFamily):
     The defaults are those of R's auto.arima without approximation. `d` and `D` fix the differences. `stepwise=False`
     tries every order with p + q + P + Q up to `max_order`. `average` mixes that many of the best models.
     """
+
+    searches = True
 
     season: int | None = None
     d: int | None = None

@@ -20,6 +20,7 @@ from lagwise.models.pretrained.remarks import remarks_on
 from lagwise.models.pretrained.series import on_the_clock, series_of, some_of
 
 REPLAYED = 256  # the latest slots that get a one-step fit, since each takes a forecast of its own
+FURTHEST_POINT = 4  # beyond the history, in its own ranges
 RISES_OF_A_RUNNING_TOTAL = 25
 
 
@@ -76,6 +77,8 @@ class Pretrained(Model):
         low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
         floors = np.maximum(np.where(series.signed, -np.inf, 0.0), _running_total_floors(batch))
         np.maximum(knots, floors[:, None, None], out=knots)
+        leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
+        means = np.clip(means, (low - leeway)[:, None], (high + leeway)[:, None])
         means = np.clip(means, knots[:, :, 0], knots[:, :, -1])
         means[low == high] = low[low == high, None]
         return Learnt(means, knots, dependence, floors, batch.count(batch.values % 1 > 0) == 0)

@@ -16,12 +16,13 @@ from lagwise.kernels.numerics.selection import CRITERIA, FIRST_MODEL, MODELS
 from lagwise.kernels.runtime.lanes import WIDTH
 from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, WINTERS, Form
 from lagwise.kernels.smoothing.ets_layout import ESTIMATED, FIRST_REGRESSOR, FORM, SEASONAL, SKIP
-from lagwise.kernels.smoothing.ets_run import run_ets, simulate_ets
+from lagwise.kernels.smoothing.ets_run import simulate_ets
 from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
 from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.layout import LARGEST_WHOLE, Rows
 from lagwise.models.regressors import regressor_notes
+from lagwise.models.smoothing.forms import form_label, parse_form, run, settings_of
 
 if TYPE_CHECKING:
     from lagwise.kernels.smoothing.ets import Settings
@@ -34,35 +35,10 @@ FORMS_AVERAGED = 5
 _FORM_SHAPE = (WINTERS + 1,) * FORM
 
 
-def parse_form(text: str) -> Form:
-    match = re.fullmatch(r"([AM])(N|[AM]D?)([NAM])", re.sub(r"^ETS|[(), ]", "", str(text).upper()))
-    if not match:
-        raise InputError(
-            f"{text!r} is no ETS form. Give the error (A or M), the trend (N, A, Ad, M or Md) and the season "
-            '(N, A or M), as in "MAdM".'
-        )
-    return Form(
-        error="NAM".index(match[1]),
-        trend="NAM".index(match[2][0]),
-        damped=len(match[2]) - 1,
-        seasonal="NAM".index(match[3]),
-    )
-
-
-def form_label(error: int, trend: int, damped: int, seasonal: int) -> str:
-    return f"ETS({'NAM'[error]},{'NAM'[trend]}{'d' * damped},{'NAMM'[seasonal]})"
-
-
 # Multiplicative trends explode, and an additive error with a multiplicative season has infinite variance.
 STABLE_FORMS = np.array(
     [parse_form(e + t + s) for s, t, e in product("NAM", ("N", "A", "Ad"), "AM") if (e, s) != ("A", "M")]
 )
-
-
-def settings_of(form: Form) -> dict[str, bool]:
-    """The parameters in the kernels' order, each with whether this form has it."""
-    _, trend, damped, seasonal = map(bool, form)
-    return dict(alpha=True, beta=trend, gamma=seasonal, phi=damped, initial_level=True, initial_slope=trend)  # noqa: C408
 
 
 def check_settings(model: Model, form: Form) -> None:
@@ -95,11 +71,6 @@ def check_models(rows: Rows, forms: Ints) -> Rows:
 def _form_codes(fields: Any) -> Ints:
     """One number for each form, from its (FORM, forms) fields."""
     return np.asarray(np.ravel_multi_index(tuple(fields), _FORM_SHAPE))
-
-
-def run(estimates: Estimates, batch: Batch, future: Future) -> tuple[Floats, Floats]:
-    series, rows = (batch.values, batch.offsets, batch.regressors), estimates.parameters
-    return run_ets(*series, future.regressors, batch.seasons, rows.values, rows.offsets)
 
 
 @dataclass(frozen=True, repr=False)

@@ -25,7 +25,7 @@ from lagwise.kernels.smoothing.ets_layout import (
 )
 from lagwise.models.fit import Fit, Likelihood
 from lagwise.models.regressors import distinct_names
-from lagwise.models.smoothing.ets import form_label, run, settings_of
+from lagwise.models.smoothing.forms import form_label, run, settings_of
 
 if TYPE_CHECKING:
     from lagwise.models.arima.spec import ARIMA

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from lagwise.workflow.diagnose.steps import Step, Table
-
 if TYPE_CHECKING:
     from lagwise.workflow.diagnose.result import Diagnosis
+    from lagwise.workflow.diagnose.steps import Step, Table
 
 WIDTH = 100
 SHOWN_ROWS = 24
@@ -23,7 +22,7 @@ def as_text(diagnosis: "Diagnosis", width: int) -> str:
     return "\n\n".join(blocks)
 
 
-def step_text(step: Step, width: int = WIDTH) -> str:
+def step_text(step: "Step", width: int = WIDTH) -> str:
     blocks = ["\n".join(_wrapped(sentence, width, f"{_INDENT}- ") for sentence in step.evidence)]
     blocks += [*map(_table_text, step.tables), _wrapped(step.conclusion, width, f"{_INDENT}=> ")]
     blocks[-1] += "".join(f"\n{_wrapped(text, width, f'{_INDENT}Next: ')}" for text in step.advice)
@@ -40,12 +39,12 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _shown(table: Table) -> tuple[str, list[list[str]]]:
+def _shown(table: "Table") -> tuple[str, list[list[str]]]:
     cut = f" (the first {SHOWN_ROWS} of {len(table.rows):,} rows)" * (len(table.rows) > SHOWN_ROWS)
     return table.title + cut, Table("", table.columns, table.formats, table.rows[:SHOWN_ROWS]).cells()
 
 
-def _table_text(table: Table) -> str:
+def _table_text(table: "Table") -> str:
     from rich.cells import cell_len
 
     title, cells = _shown(table)
@@ -81,7 +80,7 @@ def _list(sentences: Sequence[str]) -> str:
     return f"<ul>{''.join(_tag('li', sentence) for sentence in sentences)}</ul>" * bool(sentences)
 
 
-def _table_html(table: Table) -> str:
+def _table_html(table: "Table") -> str:
     title, cells = _shown(table)
     styles = [f"text-align:{'right' if spec else 'left'};padding:2px 10px;white-space:pre" for spec in table.formats]
     rows = [("th", table.columns), *(("td", row) for row in cells)]

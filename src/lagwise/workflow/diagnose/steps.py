@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from lagwise.errors import InputError
 from lagwise.stats.hypothesis import HypothesisTest
+from lagwise.workflow.diagnose.display import step_text
 
 Status = Literal["done", "skipped", "inconclusive"]
 TITLES = {
@@ -57,8 +58,6 @@ class Step:
         return plain({"number": self.number, "title": self.title} | asdict(self))
 
     def __repr__(self) -> str:
-        from lagwise.workflow.diagnose.display import step_text
-
         return step_text(self)
 
 
