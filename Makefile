@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+CORPUS ?= ../shared/field/corpus
+
+.PHONY: demo test lint benchmark train
 
 demo: .venv/installed
 	$(BIN)/lagwise forecast examples/sales.csv --horizon 12
@@ -17,6 +19,10 @@ lint: .venv/installed-dev
 
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks $(TOPICS)
+
+train: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[neural]"
+	$(BIN)/python -m training $(CORPUS)
 
 .venv-peers/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers

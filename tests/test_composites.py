@@ -28,7 +28,7 @@ AROUND = {
     "Hybrid": lw.Hybrid,
     "nested": lambda model: lw.Log(lw.Combination([lw.WithCalendar(model, fourier=1)])),
 }
-WITH_PARTS_OF_THEIR_OWN = {"Auto", "Decomposable"}
+WITH_PARTS_OF_THEIR_OWN = {"Decomposable"}
 EVERY = pytest.mark.parametrize("around", AROUND.values(), ids=AROUND)
 OF_JOINT_MODELS = pytest.mark.parametrize("around", [name for name in AROUND if name != "Hybrid"])
 

@@ -5,7 +5,7 @@ from .errors import LagwiseError as LagwiseError
 from .errors import MissingExtraError as MissingExtraError
 from .models.arima.spec import ARIMA as ARIMA
 from .models.arima.spec import AutoARIMA as AutoARIMA
-from .models.auto.spec import Auto as Auto
+from .models.auto import Auto as Auto
 from .models.baselines import Drift as Drift
 from .models.baselines import Mean as Mean
 from .models.baselines import MovingAverage as MovingAverage

@@ -9,3 +9,4 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[Any]  # dtype object, holding str
+Singles: TypeAlias = NDArray[np.float32]

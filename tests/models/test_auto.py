@@ -1,9 +1,16 @@
 import numpy as np
+import polars as pl
 import pytest
-from numpy.testing import assert_allclose
-from support import airline, panel_frame, seasonal_series
+import situations
+from numpy.testing import assert_allclose, assert_array_equal
+from support import HERE, airline, panel_frame, seasonal_series
 
 import lagwise as lw
+
+
+@pytest.mark.parametrize("name", situations.SITUATIONS)
+def test_situations_with_a_known_answer(name):
+    assert situations.passes(name, seed=11) >= situations.NEEDED
 
 
 def test_a_wild_last_value_is_discounted_whether_fitted_or_added():
@@ -41,23 +48,92 @@ def test_a_series_that_was_never_negative_stays_so():
     assert lw.Auto(1, allow_negative=True).fit(y).forecast(20).quantile(0.1).min() < 0
 
 
-def test_a_zero_after_fitting_drops_only_the_members_on_logs():
-    before = lw.Auto(12).fit(seasonal_series())
-    after = lw.Auto(12, tame_spikes=False).fit(seasonal_series()).update([0.0, 120.0])
-    assert np.isfinite(after.forecast(3).interval()).all()
-    assert set(after.members) == {name for name in before.members if "logs" not in name}
+def test_an_update_gives_what_a_fresh_fit_would():
+    y = np.r_[np.zeros(30), seasonal_series(40)]
+    assert_array_equal(lw.Auto(12).fit(y[:28]).update(y[28:]).forecast(6).point, lw.Auto(12).fit(y).forecast(6).point)
+    exports = HERE / "cases" / "exports"
+    table = lw.fit(exports / "update-shift.csv").update(exports / "update-shift.new.csv").forecast(7)
+    assert 133 <= table["forecast"][0] <= 152
 
 
-def test_each_kind_of_series_gets_its_own_members_and_reason():
-    rng, t = np.random.default_rng(0), np.arange(600)
-    sporadic = (rng.random(60) < 0.3) * rng.integers(1, 5, 60)
-    hourly = 50 + 10 * np.sin(2 * np.pi * t / 24) + 8 * (t // 24 % 7 > 4) + rng.normal(size=600)
-    off_season = np.maximum(seasonal_series() - np.linspace(100, 128, 72), 0) * (np.arange(72) % 12 < 6)
-    assert "intermittent" in lw.Auto(12).fit(sporadic).explain()
-    assert "intermittent" not in lw.Auto(12).fit(off_season).explain()
-    assert "24 and 168" in lw.Auto((24, 168)).fit(hourly).explain().replace(", ", " and ")
-    assert "only 4 values" in lw.Auto().fit([3, 4, 3, 5]).explain()
-    assert "can use price" in lw.Auto(12).fit(seasonal_series(), {"price": rng.normal(size=72)}).explain()
+def test_a_running_total_never_falls():
+    table = lw.forecast(HERE / "cases" / "exports" / "cumulative.csv", 30)
+    assert table["lo_95"].min() >= 6210
+    assert table["forecast"].is_sorted()
+
+
+def test_members_join_gradually_and_only_where_they_suit():
+    y = seasonal_series(60)
+    shares = [lw.Auto(12).fit(y[:length]).members["Pretrained"] for length in range(20, 45)]
+    assert shares[0] == 1 > 0.9 > shares[-1]
+    assert np.abs(np.diff(shares)).max() < 0.08
+    assert lw.Auto(12).fit(y * (np.arange(60) % 5 > 0)).members == {"Pretrained": 1}
+
+
+def test_it_says_what_it_leans_on():
+    assert "pattern of the cycle of 12" in lw.Auto(12).fit(airline()).explain()
+    assert sum(lw.Auto(12).fit(airline()).leanings.values()) == pytest.approx(1)
+    assert "pattern of" not in lw.Auto(1).fit(LEVEL).explain()
+
+
+def sweep(make, settings, horizon=12):
+    """The mean error over several draws, for each setting. `make` gives a history and the mean that follows it."""
+    errors = []
+    for setting in settings:
+        cases = [make(np.random.default_rng(seed), setting) for seed in range(24)]
+        table = lw.forecast(panel_frame({f"{seed:02}": y for seed, (y, _) in enumerate(cases)}), horizon)
+        means = np.array([mean for _, mean in cases])
+        errors.append(np.abs(table["forecast"].to_numpy().reshape(means.shape) - means).mean(axis=0) / means.mean())
+    return np.array(errors)
+
+
+def seasonal_case(rng, length, horizon=12):
+    mean = 500 * (1 + 0.4 * np.sin(2 * np.pi * (np.arange(60 + horizon) / 12 + rng.random())))
+    return (mean * rng.normal(1, 0.05, len(mean)))[60 - length : 60], mean[60:]
+
+
+def test_the_error_never_jumps_with_the_length_of_the_history():
+    errors = sweep(seasonal_case, range(3, 50)).mean(axis=1)
+    assert np.diff(errors).max() < 0.03
+    assert np.diff(errors)[12:].min() > -0.03
+    assert errors[-1] < 0.04
+
+
+def test_the_error_never_jumps_with_the_share_of_zeros():
+    def case(rng, zeros):
+        y = rng.normal(20, 3, 60).round()
+        y[rng.permutation(60)[:zeros]] = 0
+        return y, np.full(12, 20 * (1 - zeros / 60))
+
+    errors = sweep(case, range(52)).mean(axis=1)
+    assert np.abs(np.diff(errors)).max() < 0.06
+    assert errors[:40].max() < 0.25
+
+
+def test_the_error_never_jumps_with_the_horizon():
+    errors = sweep(lambda rng, length: seasonal_case(rng, length, 72), [48], horizon=72)[0]
+    assert np.abs(np.diff(errors)).max() < 0.03
+
+
+def test_no_point_is_absurd_beside_its_history():
+    rng, horizon, pieces = np.random.default_rng(0), 6, []
+    for number in range(2000):
+        length = int(rng.choice([1, 2, 3, 5, 8, 13, 25, 40, 90])) + horizon
+        y = rng.lognormal(0, rng.choice([0.05, 0.5, 2]), length) * 10 ** rng.uniform(-3, 6)
+        y *= rng.random(length) > rng.choice([0, 0, 0.3, 0.9])
+        y[rng.integers(length)] *= rng.choice([1, 1, -1, 1e3])
+        x = rng.normal(10, rng.choice([0, 1e-6, 1]), (2, length)) * np.where(rng.random((2, length)) < 0.1, 1e4, 1)
+        x[1] = rng.random(length) < 0.2 if number % 2 else x[1] * rng.choice([-1, 1], length)
+        columns = {"unique_id": number, "ds": np.arange(length), "y": y, "a": x[0], "b": x[1]}
+        pieces.append(pl.DataFrame(columns).with_columns(ahead=pl.col("ds") >= length - horizon))
+    table = pl.concat(pieces)
+    past, future = table.filter(~pl.col("ahead")).drop("ahead"), table.filter("ahead").drop("ahead", "y")
+    largest = past.group_by("unique_id").agg(largest=pl.col("y").abs().max())
+    for options in ({"regressors": ["a", "b"], "future": future}, {}):
+        result = lw.forecast(past, horizon, season=12, value="y", **options).join(largest, on="unique_id")
+        assert result["hi_95"].is_finite().all()
+        assert (result["forecast"].abs() <= 4 * result["largest"]).all()
+        assert result["forecast"].is_between(result["lo_95"], result["hi_95"]).all()
 
 
 def test_limits_and_totals_hold_about_as_often_as_they_claim():
@@ -105,9 +181,28 @@ def test_a_holiday_after_fitting_is_no_shift(closed):
     assert_allclose(lw.Auto(7).fit(y[:140]).update(y[140:]).forecast(7).point, WEEKS[:7], atol=20)
 
 
+@pytest.mark.parametrize(
+    ("season", "y", "words"),
+    [
+        (7, np.r_[WEEKS + 100, np.zeros(4)], "looks like a stock-out"),
+        (12, np.r_[LEVEL[:40], np.zeros(20)], "seems to have ended"),
+        (12, seasonal_series(16), "seen only once"),
+        (12, np.r_[np.zeros(30), LEVEL[:6]], "before the first sale"),
+        (12, np.r_[LEVEL[:50], 0, 0, 0, LEVEL[50:55]], "earlier run of zeros"),
+    ],
+)
+def test_a_judgement_gets_a_note(season, y, words):
+    assert words in lw.Auto(season).fit(y).note
+
+
+@pytest.mark.parametrize(("season", "y"), [(7, WEEKS), (12, LEVEL), (12, np.tile([0] * 11 + [500], 4)[:-3])])
+def test_an_ordinary_series_gets_none(season, y):
+    assert lw.Auto(season).fit(y).note == ""
+
+
 def test_a_few_values_cannot_support_regressors_or_certainty():
     fit = lw.Auto().fit([9000, 300, 20_000], {"price": [1.0, 1.01, 0.99], "deal": [0, 1, 1]})
-    assert "none are used" in fit.note
+    assert not any(effect.counts for effect in fit.effects.values())
     assert fit.forecast(1, {"price": [0.5], "deal": [0]}).point[0] < 25_000
     lower, upper = lw.Auto().fit([100]).forecast(1).interval()
     assert lower[0] < 70 < 130 < upper[0]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lagwise.models.fit import Fit
 
 DEFAULT_LEVELS = (80, 95)
+WIDE_LEVEL = 95  # such limits always hold the point, even where nearly every value is zero; quantiles need not
 MAX_SAMPLE_VALUES = 200_000_000
 
 
@@ -41,7 +42,17 @@ def forecast_columns(distribution: Distribution, levels: Sequence[float]) -> dic
     """forecast, lo_80, hi_80 and so on, each (series, horizon)."""
     tails = [0.5 + sign * level / 200 for level in levels for sign in (-1, 1)]
     limits = list(distribution.quantiles(tails)) if tails else []
+    for place, level in enumerate(levels):
+        if level >= WIDE_LEVEL:
+            limits[2 * place] = -_reaching(-limits[2 * place], -distribution.point)
+            limits[2 * place + 1] = _reaching(limits[2 * place + 1], distribution.point)
     return dict(zip(column_names(levels), [distribution.point, *limits]))
+
+
+def _reaching(upper: Floats, point: Floats) -> Floats:
+    """A whole number stays one."""
+    short = upper < point
+    return np.where(short, np.where(upper % 1 == 0, np.ceil(point), point), upper) if short.any() else upper
 
 
 class Forecast:

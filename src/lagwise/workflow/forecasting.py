@@ -8,10 +8,10 @@ from typing import Any
 from lagwise.data.formats.sources import frame_pieces
 from lagwise.models.contract import Model
 from lagwise.models.forecast import DEFAULT_LEVELS
+from lagwise.workflow.cluster.reading import client_of
 from lagwise.workflow.job import Job, Season
 from lagwise.workflow.pipeline import run
 from lagwise.workflow.scale.bucketed import lazy_forecast
-from lagwise.workflow.scale.cluster import client_of
 from lagwise.workflow.scale.streaming import forecast_to_file
 
 

@@ -13,7 +13,7 @@ from lagwise.errors import MAX_HORIZON, MAX_SEASON, InputError, number_between, 
 from lagwise.models.contract import Model
 from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
 from lagwise.models.registry import as_model
-from lagwise.workflow.scale.cluster import cluster_panel
+from lagwise.workflow.cluster.reading import cluster_panel
 
 DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None

@@ -47,7 +47,7 @@ class Levels(NamedTuple):
 @subroutine
 def levels_of(study: Study, y: Floats) -> Levels:
     history = study.history
-    n, short, live, period = len(history.raw), history.short, history.live, study.index.ahead.shape[1]
+    n, short, live, period = len(history.raw), history.short, history.live, study.indices.ahead.shape[1]
     room = np.empty(400)
     raw, tamed, medians = np.empty(len(_RAW_WINDOWS)), np.empty(4), np.empty(3)
     for i in range(len(_RAW_WINDOWS)):
@@ -86,7 +86,7 @@ def _slope(x: Floats) -> float:
 @subroutine
 def _seasonal_levels(study: Study) -> Floats:
     """The sum of the values over the sum of their factors, so that a slack period counts for little."""
-    history, past = study.history, study.index.past
+    history, past = study.history, study.indices.past
     levels = np.empty((BLEND + 1, len(_SEASONAL_WINDOWS)))
     for estimate in range(BLEND + 1):
         total = factors = 0.0
@@ -120,7 +120,7 @@ def phase_ahead(study: Study, step: int) -> tuple[int, int]:
     cycles = int((step - 1) / history.long)
     if long_lag(history.short, history.long, cycles + 1) < step:
         cycles += 1
-    return (step - 1 - long_lag(history.short, history.long, cycles)) % study.index.ahead.shape[1], cycles
+    return (step - 1 - long_lag(history.short, history.long, cycles)) % study.indices.ahead.shape[1], cycles
 
 
 @inner_loop
@@ -193,7 +193,7 @@ def _growth(sums: Floats, end: int, width: int, lag: int) -> float:
 @inner_loop
 def last_cycles(study: Study, levels: Levels, step: int, out: Floats) -> None:
     history, sums = study.history, study.flat_sums
-    raw, short, live, period = history.raw, history.short, history.live, study.index.ahead.shape[1]
+    raw, short, live, period = history.raw, history.short, history.live, study.indices.ahead.shape[1]
     for i in range(len(out)):
         out[i] = np.nan
     if period == 1:
@@ -224,7 +224,7 @@ def _year_ago(study: Study, levels: Levels, step: int, out: Floats) -> None:
     growth = _growth(sums, end, week, YEAR_OF_DAYS * day)
     out[0], out[1] = mean(sums, t, t + 1) * growth, mean(sums, t - day, t - day + 1) * growth
     shape = study.profile.blend[(len(study.history.raw) - 1 + step) % day]
-    usual = levels.cycle * shape * study.index.ahead[BLEND, phase_ahead(study, step)[0]]
+    usual = levels.cycle * shape * study.indices.ahead[BLEND, phase_ahead(study, step)[0]]
     out[2] = usual * clip(mean(sums, t - week // 2, t + week // 2) / mean(sums, 0, week), 0.1, 10.0)
     out[3] = usual * clip(mean(sums, t - 2 * week, t + 2 * week) / mean(sums, 0, 2 * week), 0.1, 10.0)
 
@@ -232,7 +232,7 @@ def _year_ago(study: Study, levels: Levels, step: int, out: Floats) -> None:
 @inner_loop
 def seasonal(study: Study, levels: Levels, phase: int, shape: float, blend: float, out: Floats) -> None:
     """`blend` is the step's best factor."""
-    ahead = study.index.ahead
+    ahead = study.indices.ahead
     for estimate in range(BLEND + 1):
         factor = ahead[estimate, phase] * shape if ahead.shape[1] > 1 else np.nan
         out[2 * estimate] = levels.seasonal[estimate, 0 if estimate % 2 == 0 else 1] * factor
@@ -269,7 +269,7 @@ def dated(
     study: Study, levels: Levels, dates: Ints, t: int, phase: int, shape: float, out: Floats, clarity: Floats
 ) -> float:
     """Returns the step's factor: that of the cycles, or as far as the evidence goes that of its dates."""
-    ahead = study.index.ahead
+    ahead = study.indices.ahead
     for i in range(len(out)):
         out[i] = np.nan
     for kind in range(KINDS):

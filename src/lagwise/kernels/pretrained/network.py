@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Floats, Singles
 from lagwise.kernels.pretrained.candidates import CANDIDATES
 from lagwise.kernels.pretrained.view import FACTS, LARGEST, View
 from lagwise.kernels.pretrained.windows import clip
@@ -27,8 +27,8 @@ ROWS = 6  # worked on together, which fills the registers
 
 
 @kernel
-def dense(inputs: Floats, weights: Floats, biases: Floats, rectify: bool, out: Floats) -> None:
-    """Add biases + inputs @ weights to `out`, all in single precision. `rectify` first takes max(inputs, 0).
+def dense(inputs: Singles, weights: Singles, biases: Singles, rectify: bool, out: Singles) -> None:
+    """Add biases + inputs @ weights to `out`. `rectify` first takes max(inputs, 0).
 
     `weights` is (outputs / SINGLES, inputs, SINGLES), and the rows are a multiple of ROWS.
     """
@@ -42,7 +42,7 @@ def dense(inputs: Floats, weights: Floats, biases: Floats, rectify: bool, out: F
 
 
 @inner_loop
-def _add_products(x: Floats, weights: Floats, biases: Floats, out: Floats) -> None:
+def _add_products(x: Singles, weights: Singles, biases: Singles, out: Singles) -> None:
     blocks, one = len(weights), np.float32(1.0)
     for block in range(blocks):
         a = b = c = d = e = f = load_singles(biases, block)
@@ -56,7 +56,7 @@ def _add_products(x: Floats, weights: Floats, biases: Floats, out: Floats) -> No
 
 
 @kernel
-def decode(outputs: Floats, view: View, signed: Bools, knots: Floats, means: Floats) -> None:
+def decode(outputs: Singles, view: View, signed: Bools, knots: Floats, means: Floats) -> None:
     """From a row of outputs for each step of each series to its quantiles and its mean, in the series' units."""
     steps = means.shape[1]
     for i in range(len(means)):
@@ -70,7 +70,7 @@ def decode(outputs: Floats, view: View, signed: Bools, knots: Floats, means: Flo
 
 
 @inner_loop
-def _decode_step(out: Floats, inputs: Floats, floor: float, quantiles: Floats) -> float:
+def _decode_step(out: Singles, inputs: Singles, floor: float, quantiles: Floats) -> float:
     """In scales from the anchor."""
     lean = 0.0
     for i in range(CANDIDATES):
@@ -93,7 +93,7 @@ def _decode_step(out: Floats, inputs: Floats, floor: float, quantiles: Floats) -
 
 
 @inner_loop
-def _weighed(gates: Floats, inputs: Floats) -> float:
+def _weighed(gates: Singles, inputs: Singles) -> float:
     absent, top = inputs[CANDIDATES + FACTS :], -math.inf
     for i in range(CANDIDATES):
         if not absent[i]:

@@ -37,7 +37,7 @@ FEW_PHASES = 13  # a long cycle of up to this many periods is measured phase by 
 class Study(NamedTuple):
     history: History
     profile: Profile
-    index: Index
+    indices: Index
     adjusted: Floats  # the tamed values without either cycle
     raw_sums: Floats
     flat_sums: Floats  # of the tamed values without the short cycle

@@ -69,13 +69,13 @@ def summarise(study: Study, signed: bool, dated: bool, out: Floats) -> None:
 def _outline(study: Study, out: Floats, at: int) -> int:
     """The latest values, then means over ever longer and older stretches."""
     history = study.history
-    n, short, live, period = len(history.raw), history.short, history.live, study.index.ahead.shape[1]
+    n, short, live, period = len(history.raw), history.short, history.live, study.indices.ahead.shape[1]
     for age in range(14):
         out[at + age] = mean(study.adjusted_sums, live - 1 - age, live - age)
     at += 14
     for age in range(6):  # as they are, but for the cycles
         t = n - 1 - age
-        factor = study.profile.blend[t % short] * study.index.past[BLEND, t] if t >= 0 else np.nan
+        factor = study.profile.blend[t % short] * study.indices.past[BLEND, t] if t >= 0 else np.nan
         out[at + age] = study.level.level + (mean(study.raw_sums, t, t + 1) - study.level.level * factor)
         out[at + 6 + age] = mean(study.raw_sums, n - (age + 1) * short, n - age * short)
     at += 12
@@ -117,7 +117,7 @@ def _roughness(study: Study, out: Floats, at: int) -> int:
         out[at] = log_ratio(mean_change(x, lag, live - width, live), study.noise)
         at += 1
     n = len(history.raw)
-    for lag in (1, short, study.index.ahead.shape[1]):
+    for lag in (1, short, study.indices.ahead.shape[1]):
         out[at] = log_ratio(mean_change(history.raw, lag, start, n), study.noise)
         out[at + 1] = log_ratio(mean_change(history.raw, lag, n - max(2 * short, 6), n), study.noise)
         out[at + 2] = log_ratio(_mean_turn(history.raw, lag, n - min(max(6 * short, 24), 200)), study.noise)
@@ -167,7 +167,7 @@ def _surprises(study: Study, room: Floats, out: Floats, at: int) -> int:
     drawn_in = 0.0
     for t in range(n - 1, max(n - 1 - len(room), history.launch), -1):
         level = mean(study.adjusted_sums, t - max(short, 3), t)
-        surprise = history.raw[t] - level * study.profile.blend[t % short] * study.index.past[BLEND, t]
+        surprise = history.raw[t] - level * study.profile.blend[t % short] * study.indices.past[BLEND, t]
         if not np.isnan(surprise):
             room[count] = surprise
             count += 1
@@ -182,7 +182,7 @@ def _surprises(study: Study, room: Floats, out: Floats, at: int) -> int:
 @inner_loop
 def _fits(study: Study, out: Floats, at: int) -> int:
     """What the cycles, the smoothers, the autoregressions and the dates have found."""
-    profile, index = study.profile, study.index
+    profile, index = study.profile, study.indices
     has_profile, has_record = profile.errors[3] > 0, index.errors[0] > 0
     analogues = study.analogues
     out[at] = log_ratio(analogues.distance, study.noise)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Singles
 from lagwise.kernels.pretrained.candidates import (
     CANDIDATES,
     CARRIED,
@@ -59,8 +59,8 @@ class Series(NamedTuple):
 
 
 class View(NamedTuple):
-    series_inputs: Floats  # (series, SERIES_INPUTS), in single precision
-    step_inputs: Floats  # (series, steps, STEP_INPUTS), in single precision
+    series_inputs: Singles  # (series, SERIES_INPUTS)
+    step_inputs: Singles  # (series, steps, STEP_INPUTS)
     anchors: Floats  # (series, steps)
     scales: Floats
 
@@ -103,7 +103,7 @@ def fill_view(series: Series, steps: Ints, effects: Floats, view: View) -> None:
 
 
 @inner_loop
-def _mark_absent(numbers: Floats, marked: int, out: Floats) -> None:
+def _mark_absent(numbers: Floats, marked: int, out: Singles) -> None:
     """Write the numbers with 0 for NaN, and after them a flag for each of the first `marked` that says so."""
     for i in range(len(numbers)):
         out[i] = clip(known_or(numbers[i], 0.0), -LARGEST, LARGEST)
@@ -167,7 +167,7 @@ def _view_step(
 @inner_loop
 def _step_facts(study: Study, step: int, learnt: int, phase: int, anchor: float, scale: float, out: Floats) -> None:
     """How far ahead the step is, and how the series has behaved at this point of its cycles."""
-    history, index = study.history, study.index
+    history, index = study.history, study.indices
     raw, n, short = history.raw, len(history.raw), history.short
     shape = study.profile.blend[(n - 1 + step) % short]
     zeros = misses = count = 0.0

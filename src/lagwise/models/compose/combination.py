@@ -20,10 +20,10 @@ from lagwise.models.fit import Fit
 from lagwise.models.layout import Rows
 
 
-def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float | Floats) -> Floats:
+def pooled(values: Floats | Sequence[Floats], weights: Floats, trim: float) -> Floats:
     """Average (members, series, ...) values with (members, series) weights, leaving out what is not finite.
 
-    `trim`, for all series or for each, is the share of the weight to drop at each end: 0.5 gives the median.
+    `trim` is the share of the weight to drop at each end: 0.5 gives the median.
     """
     stacked, trims = np.ascontiguousarray(values), np.minimum(np.full(weights.shape[1], trim), 0.5 - 1e-7)
     means = trimmed_means(stacked.reshape(*weights.shape, -1), np.ascontiguousarray(weights), trims)
@@ -36,7 +36,7 @@ class Blend(Distribution):
 
     members: Sequence[Distribution]
     weights: Floats  # (members, series)
-    trim: float | Floats
+    trim: float
 
     def __post_init__(self) -> None:
         self.point = pooled([member.point for member in self.members], self.weights, self.trim)
@@ -91,7 +91,7 @@ class Ensemble(Composite):
             series = np.flatnonzero(wanted)
             part = Estimates.none(len(batch))
             if len(series):
-                part = fitter.fit(name, seen_by(member, batch.take(series)), series).spread(series, len(batch))
+                part = fitter.fit(name, batch.take(series), series).spread(series, len(batch))
             said = part.notes.copy()
             for i in np.flatnonzero(part.failed & (wanted > 0)):
                 said[i] = f"Left out {member!r}: {said[i]}"
@@ -125,10 +125,6 @@ class Ensemble(Composite):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "EnsembleFit":
         return EnsembleFit(self, estimates, batch, index)
-
-
-def seen_by(member: Model, batch: Batch) -> Batch:
-    return batch if member.takes_regressors else batch.without_regressors()
 
 
 def numbered(models: Sequence[Model]) -> dict[str, Model]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Singles
 from lagwise.kernels.pretrained.network import PROBABILITIES, ROWS, decode, dense
 from lagwise.kernels.pretrained.view import Series, View
 from lagwise.kernels.runtime.singles import SINGLES
@@ -26,10 +26,10 @@ class Answer(NamedTuple):
 
 
 class Layer(NamedTuple):
-    weights: Floats  # as `dense` takes them
-    biases: Floats
+    weights: Singles  # as `dense` takes them
+    biases: Singles
 
-    def __call__(self, inputs: Floats, rectify: bool = False, onto: Floats | None = None) -> Floats:
+    def __call__(self, inputs: Singles, rectify: bool = False, onto: Singles | None = None) -> Singles:
         out = np.zeros((len(inputs), len(self.biases)), np.float32) if onto is None else onto
         dense(inputs, self.weights, self.biases, rectify, out)
         return out
@@ -41,44 +41,44 @@ def weights_version() -> str:
 
 
 @cache
-def _layers() -> dict[str, Layer]:
-    layers = {}
+def layers() -> dict[str, Layer]:
+    named = {}
     with np.load(WEIGHTS) as arrays:
         for name in {key.rpartition(".")[0] for key in arrays}:
             weights, biases = (_padded(arrays[f"{name}.{part}"], SINGLES) for part in ("weight", "bias"))
             blocks = weights.reshape(-1, SINGLES, weights.shape[1]).transpose(0, 2, 1)
-            layers[name] = Layer(np.ascontiguousarray(blocks), biases)
-    return layers
+            named[name] = Layer(np.ascontiguousarray(blocks), biases)
+    return named
 
 
-def _padded(rows: Floats, multiple: int) -> Floats:
+def _padded(rows: Singles, multiple: int) -> Singles:
     """In single precision, with rows of zeros up to a multiple."""
     result = np.zeros((-(-len(rows) // multiple) * multiple, *rows.shape[1:]), np.float32)
     result[: len(rows)] = rows
     return result
 
 
-def _blocks(prefix: str, hidden: Floats) -> Floats:
-    layers, block = _layers(), 0
-    while (name := f"{prefix}.{block}") + ".first" in layers:
-        layers[f"{name}.second"](layers[f"{name}.first"](hidden), rectify=True, onto=hidden)
+def _blocks(prefix: str, hidden: Singles) -> Singles:
+    named, block = layers(), 0
+    while (name := f"{prefix}.{block}") + ".first" in named:
+        named[f"{name}.second"](named[f"{name}.first"](hidden), rectify=True, onto=hidden)
         block += 1
     return hidden
 
 
-def last_layer(view: View) -> tuple[Floats, Floats]:
+def last_layer(view: View) -> tuple[Singles, Singles]:
     """The outputs, with a row for each step of each series and then padding; and each series' dependence."""
-    layers = _layers()
+    named = layers()
     count, steps = view.anchors.shape
-    state = _blocks("series_blocks", layers["series_in"](_padded(view.series_inputs, ROWS)))
-    gain, shift = (layers[name](state, rectify=True)[:count, None] for name in ("series_gain", "series_shift"))
-    dependence = layers["paths_out"](layers["paths_in"](state, rectify=True), rectify=True)[:count, :DEPENDENCE]
+    state = _blocks("series_blocks", named["series_in"](_padded(view.series_inputs, ROWS)))
+    gain, shift = (named[name](state, rectify=True)[:count, None] for name in ("series_gain", "series_shift"))
+    dependence = named["paths_out"](named["paths_in"](state, rectify=True), rectify=True)[:count, :DEPENDENCE]
 
-    hidden = layers["step_in"](_padded(view.step_inputs.reshape(count * steps, -1), ROWS))
+    hidden = named["step_in"](_padded(view.step_inputs.reshape(count * steps, -1), ROWS))
     by_series = hidden[: count * steps].reshape(count, steps, -1)
     by_series *= 1 + gain
     by_series += shift
-    return layers["step_out"](_blocks("step_blocks", hidden), rectify=True), dependence
+    return named["step_out"](_blocks("step_blocks", hidden), rectify=True), dependence
 
 
 def consult(series: Series, steps: Ints, moves: Floats = NO_MOVES) -> Answer:

@@ -83,7 +83,7 @@ def on_the_clock(series: Series, batch: Batch, horizon: int) -> OnTheClock:
     wall = elapsed + (instants_of(calendar.times(elapsed)) - calendar.instants(elapsed)) // calendar.size
     edges = offsets_of(batch.lengths + horizon)
     past, ahead = wall[positions(edges[:-1], batch.lengths)], wall[edges[1:, None] - horizon + steps - 1]
-    first, last = batch.reduce(np.minimum, past), batch.reduce(np.maximum, past)
+    first, last = (end.reduceat(past, batch.offsets[:-1]) for end in (np.minimum, np.maximum))
     offsets = offsets_of(last - first + 1)
     slots = past + np.repeat(offsets[:-1] - first, batch.lengths)
     values: Floats = np.full(offsets[-1], np.nan)

@@ -12,6 +12,7 @@ from lagwise.kernels.pretrained.view import Series, reach
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles
 from lagwise.models.estimates import Estimates
+from lagwise.models.layout import Rows
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
 from lagwise.models.pretrained.inputs import NO_MOVES, effects_on
@@ -59,6 +60,9 @@ class Pretrained(Model):
     def series(self, batch: Batch, horizon: int) -> Series:
         return series_of(batch, self.seasonal_cycles, horizon, signed=self.allow_negative, tame=self.tame_spikes)
 
+    def _check_rows(self, rows: Rows) -> None:
+        rows.require_length(0)
+
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(np.empty((len(batch), 0)), "Pretrained")
 
@@ -80,7 +84,9 @@ class Pretrained(Model):
         leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
         means = np.clip(means, (low - leeway)[:, None], (high + leeway)[:, None])
         means = np.clip(means, knots[:, :, 0], knots[:, :, -1])
-        means[low == high] = low[low == high, None]
+        constant = np.flatnonzero(low == high)
+        knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
+        means[constant] = low[constant, None]
         return Learnt(means, knots, dependence, floors, batch.count(batch.values % 1 > 0) == 0)
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
@@ -125,5 +131,5 @@ def _running_total_floors(batch: Batch) -> Floats:
     latest = batch.values[np.maximum.accumulate(np.where(present, np.arange(len(present)), 0))]
     rose, fell = np.append(False, latest[1:] > latest[:-1]), np.append(False, latest[1:] < latest[:-1])
     rose[batch.offsets[:-1]] = fell[batch.offsets[:-1]] = False
-    is_total = (batch.count(rose) >= RISES_OF_A_RUNNING_TOTAL) & ~batch.reduce(np.logical_or, fell)
+    is_total = (batch.count(rose) >= RISES_OF_A_RUNNING_TOTAL) & (batch.count(fell) == 0)
     return np.where(is_total, latest[batch.offsets[1:] - 1], -np.inf)

@@ -16,9 +16,9 @@ from lagwise.data.reading.buckets import Buckets, FutureReader, Parcel
 from lagwise.data.reading.read import blaming_future, load_future
 from lagwise.data.reading.survey import survey_of
 from lagwise.progress import Progress
+from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, on_spark
 from lagwise.workflow.job import Job
 from lagwise.workflow.pipeline import Forecasts, Outcome, run
-from lagwise.workflow.scale.shuffles import Shuffle, on_dask, on_spark
 
 
 def plan_shuffle(job: Job, pieces: Pieces, future: Any) -> Shuffle | None:

@@ -27,13 +27,13 @@ from lagwise.data.reading.read import Extent, found_line
 from lagwise.data.write import check_target, write_parts, write_table
 from lagwise.errors import InputError
 from lagwise.progress import Progress
+from lagwise.workflow.cluster.reading import client_of, cluster_pieces
+from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, spill, spilled_parcels
 from lagwise.workflow.job import Job
 from lagwise.workflow.parallel import worker_count, working_pool
 from lagwise.workflow.pipeline import Outcome, require_some, run
 from lagwise.workflow.scale.bucketed import no_rows, plan_shuffle, run_bucket
 from lagwise.workflow.scale.checkpoints import Checkpoints, Facts, as_part, checkpoints_for
-from lagwise.workflow.scale.cluster import client_of, cluster_pieces
-from lagwise.workflow.scale.shuffles import Shuffle, on_dask, spill, spilled_parcels
 
 MOST_OPEN = 6  # pieces or batches in memory at once
 WORKBOOK_ROWS = 20_000_000  # of input that is read whole, so that a workbook can show its history too

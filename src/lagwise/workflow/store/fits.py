@@ -17,9 +17,9 @@ from lagwise.models.contract import Model
 from lagwise.models.estimates import join_notes
 from lagwise.models.fit import Fit
 from lagwise.models.forecast import DEFAULT_LEVELS
+from lagwise.workflow.cluster.reading import cluster_pieces
 from lagwise.workflow.job import Job, Season, as_panel, chosen_model
 from lagwise.workflow.pipeline import estimate_panel, require_some, run, text_column
-from lagwise.workflow.scale.cluster import cluster_pieces
 from lagwise.workflow.store.anomalies import anomaly_table
 from lagwise.workflow.store.columns import save_state
 from lagwise.workflow.store.overlap import Late

@@ -19,7 +19,7 @@ from lagwise.data.panel import Panel
 from lagwise.data.reading.buckets import Buckets, Parcel
 from lagwise.data.reading.read import Extent, found_line
 from lagwise.data.reading.survey import survey_of
-from lagwise.workflow.scale.shuffles import Shuffle, on_dask, on_spark
+from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, on_spark
 
 
 def client_of(executor: Any) -> Any:

@@ -1,0 +1,133 @@
+"""The default model: the pretrained network, drawn toward a few statistical models where those earn their time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lagwise.arrays import Floats
+from lagwise.data.batch import Batch, Future
+from lagwise.data.wording import listed
+from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
+from lagwise.kernels.pretrained.study import FEW_PHASES
+from lagwise.models.baselines import SeasonalNaive
+from lagwise.models.contract import Model
+from lagwise.models.estimates import Estimates
+from lagwise.models.fit import Fit
+from lagwise.models.pretrained.distribution import Learnt, lasting_share
+from lagwise.models.pretrained.fit import PretrainedFit
+from lagwise.models.pretrained.spec import Pretrained
+from lagwise.models.smoothing.ets import AutoETS
+from lagwise.models.theta import Theta
+
+
+class Blend(NamedTuple):
+    """Learnt on series that the network never saw, by `python -m training.blend`."""
+
+    plain: Sequence[float]  # each member's weight for a series without a season
+    seasonal: Sequence[float]
+    tolerance: float  # a member that is this many spreads from the network counts half
+    lasting_power: float  # see `blended`
+
+
+MEMBERS: tuple[Model, ...] = (AutoETS(), Theta(method="dynamic", shrink_season=True), SeasonalNaive())
+BLEND = Blend(plain=(0.1, 0.1, 0.1), seasonal=(0.15, 0.15, 0.05), tolerance=1.5, lasting_power=1.0)
+LONGEST_HISTORY = 120  # that the members see
+_DECILES = PROBABILITIES.index(0.1), PROBABILITIES.index(0.9)
+
+
+@dataclass(frozen=True, repr=False)
+class Auto(Pretrained):
+    """The default: a pretrained network, joined on monthly and coarser data by a few statistical models.
+
+    It estimates nothing ahead of a forecast, so an update gives what a fresh fit would. `season` may be a tuple, such
+    as (24, 168). A series that has never been negative gets no negative forecast or limit, unless `allow_negative`.
+    With `tame_spikes=False`, lone wild values are not drawn in.
+    """
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        return Estimates.of(np.empty((len(batch), 0)), "Auto")
+
+    def members_view(self, batch: Batch) -> tuple[Batch, Floats]:
+        """The series as the members see them, and how far each suits them, from 0 to 1.
+
+        They need a few values, two short seasons and more, and hardly any zeros. Each need fades in.
+        """
+        series = self.series(batch, 0)
+        lengths = np.minimum(batch.lengths, LONGEST_HISTORY + batch.trailing_gaps())
+        recent = batch.windows(np.arange(len(batch)), batch.lengths - lengths, lengths)
+        seasons, values = np.rint(series.longs).astype(np.int64), recent.observed
+        suits = (series.shorts == 1) & (seasons <= FEW_PHASES) & (not batch.regressor_names)
+        enough = np.clip((values - np.maximum(2 * seasons, 6)) / np.maximum(seasons, 6), 0, 1)
+        steady = np.clip(1 - 10 * recent.count(recent.values == 0) / values, 0, 1)
+        return replace(recent, seasons=seasons), suits * enough * steady
+
+    def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
+        network = super()._predict(estimates, batch, future)
+        recent, suitability = self.members_view(batch)
+        points = member_points(MEMBERS, recent, suitability, future.horizon)
+        return blended(network, points, member_weights(BLEND, recent, suitability), BLEND)
+
+    def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
+        return AutoFit(self, estimates, batch, index)
+
+
+def member_points(members: Sequence[Model], batch: Batch, suitability: Floats, horizon: int) -> Floats:
+    """(members, series, horizon), NaN where a member has none."""
+    points = np.full((len(members), len(batch), horizon), np.nan)
+    if len(series := np.flatnonzero(suitability)):
+        some, future = batch.take(series), Future.blank(len(series), horizon)
+        for member, rows in zip(members, points):
+            rows[series] = member.predict(member.estimate(some), some, future).point
+    return points
+
+
+def member_weights(blend: Blend, batch: Batch, suitability: Floats) -> Floats:
+    """(members, series)"""
+    return np.where(batch.seasons > 1, np.array(blend.seasonal)[:, None], np.array(blend.plain)[:, None]) * suitability
+
+
+def blended(network: Learnt, points: Floats, weights: Floats, blend: Blend) -> Learnt:
+    """Move the network's distribution toward its members' points.
+
+    The point is the mean of the noise round the median of the level: as far as an error would last, the chance of a
+    boom or a bust does not tilt the plan. A member counts for less the further it strays, so none can carry it away.
+    """
+    steps = np.arange(1, network.point.shape[1] + 1)
+    lasting = lasting_share(network.dependence, steps) ** blend.lasting_power
+    point = network.point + lasting * (network.knots[:, :, MIDDLE] - network.point)
+    low, high = (network.knots[:, :, place] for place in _DECILES)
+    pull = np.zeros_like(point)
+    with np.errstate(all="ignore"):
+        for member, weight in zip(points, weights):
+            away = member - point
+            pull += np.nan_to_num(weight[:, None] * away / (1 + (2 * away / (high - low) / blend.tolerance) ** 2))
+    floors = network.floors[:, None]
+    knots = np.maximum(network.knots + pull[:, :, None], floors[:, :, None])
+    return replace(network, point=np.maximum(point + pull, floors), knots=knots)
+
+
+class AutoFit(PretrainedFit):
+    model: Auto
+
+    @cached_property
+    def _weighted(self) -> list[tuple[Fit, float]]:
+        recent, suitability = self.model.members_view(self._batch)
+        weighted = []
+        for member, weight in zip(MEMBERS, member_weights(BLEND, recent, suitability)[:, 0].tolist()):
+            if weight and not (estimates := member.estimate(recent)).failed[0]:
+                weighted.append((member.view(estimates, recent), weight))
+        return weighted
+
+    @property
+    def members(self) -> dict[str, float]:
+        """With the weights that they have where they agree."""
+        others = {fit.name: weight for fit, weight in self._weighted}
+        return {"Pretrained": 1 - sum(others.values())} | others
+
+    def explain(self) -> str:
+        if not self._weighted:
+            return super().explain()
+        return f"{super().explain()} It is then drawn toward {listed([fit.name for fit, _ in self._weighted])}."

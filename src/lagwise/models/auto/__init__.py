@@ -1,1 +1,0 @@
-"""The default model: a combination that suits each series, with calibrated limits."""
