@@ -18,11 +18,11 @@ class Frequency(NamedTuple):
 
 
 FREQUENCIES = {
-    "1y": Frequency(1, 1, 7, 5, 1.5),
+    "1y": Frequency(1, 1, 7, 5, 2.5),
     "1q": Frequency(1, 4, 8, 6, 1.5),
-    "1mo": Frequency(1, 12, 16, 18, 9),
-    "1w": Frequency(1, 52.18, 16, 10, 7),
-    "1d": Frequency(7, 365.25, 36, 15, 10),
+    "1mo": Frequency(1, 12, 16, 18, 11),
+    "1w": Frequency(1, 52.18, 16, 10, 8),
+    "1d": Frequency(7, 365.25, 36, 15, 11),
     "weekdays": Frequency(5, 260.89, 25, 0.6, 0.6),
     "1h": Frequency(24, 168, 72, 7, 1.5),
     "30m": Frequency(48, 336, 96, 1.5, 0.3),

@@ -37,15 +37,15 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
     factors = np.ones(n)
     for _ in range(1 + chance(0.25)):
         kind = random()
-        if kind < 0.22:  # out of stock, or shut for a while
+        if kind < 0.24:  # out of stock, or shut for a while
             for i in range(1 + (randint(4) if chance(0.4) else 0)):
-                t = _before(origin, 3 * year) if i == 0 else randint(n)
+                t = _before(origin, 3 * year if chance(0.6) else 8) if i == 0 else randint(n)
                 factors[t : t + int(between(1, 3 + year / 16) if chance(0.93) else between(1, 3 + year / 2))] = 0
         elif kind < 0.31:  # an ending, at once or as the stock runs out
             t = _before(origin, 3 * year) if chance(2 / year) else origin - int(random() * min(3 * year, origin))
             fading = between(0.001, 0.3) * year if chance(0.5) else 1e-3
             factors[t:] *= np.maximum(1 - np.arange(1, n - t + 1) / fading, 0.0)
-        elif kind < 0.53:  # a launch, which ramps up or first fills the pipeline
+        elif kind < 0.49:  # a launch, which ramps up or first fills the pipeline
             t = origin - int(between(1.5, min(1.5 * year, origin) + 1))
             length = between(0.02, 0.4) * year
             first = -(random() ** 0.3) if chance(0.5) else between(1, 6)
@@ -54,17 +54,17 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
                 -np.arange(n - t) / (length if first < 0 or chance(0.25) else between(0.2, 0.6))
             )
             start = t if chance(0.4 if first < 0 else 0.8) else 0
-        elif kind < 0.69:  # a shock that passes, such as a lockdown
+        elif kind < 0.63:  # a shock that passes, such as a lockdown
             t, length = randint(max(origin - int(2.2 * year), 0), origin), between(0.04, 0.5) * year + 1
             depth = -(random() ** 0.5) if chance(0.75) else between(0.3, 3)
             factors[t:] *= 1 + depth * np.exp(-((np.arange(n - t) / length) ** (2 if chance(0.5) else 12)))
-        elif kind < 0.82:  # a new level
-            factors[_before(origin, 2 * year) :] *= between(1.2, 3) ** (1 if chance(0.55) else -1)
-        elif kind < 0.97:  # a few odd values: a one-off order, a slip of the keyboard
+        elif kind < 0.72:  # a new level
+            factors[max(_before(origin, 2 * year) - chance(0.8), 0) :] *= between(1.2, 3) ** (1 if chance(0.55) else -1)
+        elif kind < 0.98:  # a few odd values: a one-off order, a slip of the keyboard
             for i in range(1 + (randint(3) if chance(0.3) else 0)):
-                t = _before(origin, 3 * year) if i == 0 else randint(origin)
+                t = _before(origin, 3 * year if chance(0.7) else 4) if i == 0 else randint(origin)
                 size = between(1.5, 10) if chance(0.6) else between(10, 1e4) if chance(0.6) else between(1e-3, 0.5)
-                factors[t : t + 1 + (randint(3) if size < 10 else 0)] *= size
+                factors[t : t + 1 + (randint(1, 3) if size < 10 and chance(0.3 if short > 1 else 0.15) else 0)] *= size
         else:  # other units before
             factors[: randint(max(origin - 8, 1))] *= between(10, 1e4) ** (1 if chance(0.5) else -1)
     _scale(y, factors)

@@ -15,9 +15,20 @@ from lagwise.models.pretrained.inputs import effects_on, view_of
 from training.calendars import FREQUENCIES, all_dates, any_date_row, period_starts
 from training.corpus import Source
 from training.events import REGRESSORS, add_regressors, befall
-from training.simulate import as_counts, between, chance, cyclic_pattern, dated_pattern, jit, only_in_season, simulate
+from training.simulate import (
+    as_counts,
+    between,
+    chance,
+    cyclic_pattern,
+    dated_pattern,
+    jit,
+    only_in_season,
+    simulate,
+    textbook,
+)
 
 SIMULATED_SERIES = 20_000
+TEXTBOOK = 0.25  # the share of them that keep to a simple model
 LONGEST_AHEAD = 64  # for examples with regressors, and for paths
 
 
@@ -79,6 +90,8 @@ def _simulated(name: str, rng: np.random.Generator) -> tuple[Floats, float, int]
         pattern = cyclic_pattern(n, short, float(long))
     if long >= 12 and long != 7 * short and rng.random() < 0.08:
         pattern = pattern ** (0.3 if short == 1 else 1) * only_in_season(n, float(long))
+    if rng.random() < TEXTBOOK:
+        return textbook(pattern), long, row
     return simulate(pattern, short, float(long)), long, row
 
 
@@ -116,7 +129,7 @@ def _cut(pool: Pool, pick: int, ahead: int, regressed: bool, varied: bool) -> tu
         return y, origin, start
     if not pool.simulated[pick]:
         y = _vary(y, pool, pick)
-    if np.nanmin(y) >= 0 and origin > 2 and chance(0.4 if pool.simulated[pick] else 0.07):
+    if np.nanmin(y) >= 0 and origin > 2 and chance(0.45 if pool.simulated[pick] else 0.09):
         skip = befall(y, origin, short, long)
         y, origin, start = y[skip:], origin - skip, start + skip
     return y, origin, start
@@ -160,7 +173,7 @@ def _draw(pool: Pool, picks: Ints, steps: Ints, targets: Floats, regressed: bool
         future[i, : len(x[origin:])] = x[origin:]
         undated = pool.date_rows[pick] < 0 or (varied and chance(0.12))
         rows[i] = -1 if undated else pool.date_rows[pick] + start
-        if varied and undated and pool.shorts[pick] == 1 and not pool.simulated[pick] and chance(0.08):
+        if varied and undated and pool.shorts[pick] == 1 and chance(0.25 if 1 < long < 4 else 0.06):
             longs[i] = 1.0  # nobody said what the season is
         for j in range(steps.shape[1]):
             steps[i, j] = j + 1 if paths else 1 + int(random() ** (1.0 if j % 4 else 2.0) * (len(y) - origin))

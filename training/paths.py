@@ -14,8 +14,9 @@ from training.examples import Examples
 from training.network import SERIES_WIDTH, Lesson, Network
 
 STEPS = 32
-HIDDEN, OUTPUTS = 32, 16  # a layer's outputs come in sixteens, and four are used
-_PATHS, _BATCH = 24, 256
+HIDDEN, OUTPUTS = 64, 16  # a layer's outputs come in sixteens, and four are used
+_PATHS, _BATCH = 16, 192
+_LIKELIHOOD_WEIGHT = 0.1
 _SCORES = torch.tensor(normal_quantiles(PROBABILITIES)).float()
 
 
@@ -24,16 +25,14 @@ class Dependence(nn.Module):
         super().__init__()
         self.paths_in, self.paths_out = nn.Linear(SERIES_WIDTH, HIDDEN), nn.Linear(HIDDEN, OUTPUTS)
 
-    def forward(self, state: Tensor, paths: int) -> Tensor:
-        """Normal scores, (series, STEPS, paths)."""
+    def forward(self, state: Tensor) -> Tensor:
+        """The correlations of the steps' normal scores, (series, STEPS, STEPS)."""
         share, rise, fading, forgetting = self.paths_out(self.paths_in(state).relu())[:, :4].T[..., None]
         steps = torch.arange(1.0, STEPS + 1)
-        lasting = torch.sigmoid(share + rise * steps.log())[..., None].clamp(1e-6, 1 - 1e-6)
+        roots = torch.sigmoid(share + rise * steps.log()).clamp(1e-6, 0.999).sqrt()
         clock = nn.functional.softplus(fading) * steps.log() + nn.functional.softplus(forgetting - 3) * steps
-        fresh = torch.cat([torch.ones(len(state), 1), (1e-6 - torch.expm1(-2 * clock.diff())).sqrt()], 1)
-        loadings = (clock[:, None, :] - clock[:, :, None]).clamp(-20, 0).exp().tril() * fresh[:, None, :]
-        common, own = torch.randn(2, len(state), STEPS, paths)
-        return lasting.sqrt() * (loadings @ common) + (1 - lasting).sqrt() * own
+        lasting = roots[:, :, None] * roots[:, None] * (-(clock[:, :, None] - clock[:, None]).abs().clamp(max=20)).exp()
+        return lasting + torch.diag_embed(1 - roots**2)
 
 
 @torch.no_grad()
@@ -47,7 +46,7 @@ def outcomes(network: Network, examples: Examples) -> tuple[Tensor, Tensor, Tens
     return network.state(lesson.series_inputs), misses, known
 
 
-def _loss(scores: Tensor, misses: Tensor, known: Tensor) -> Tensor:
+def _totals_loss(scores: Tensor, misses: Tensor, known: Tensor) -> Tensor:
     """The fair ranked probability score of every running total, in units of its widest possible spread's root."""
     below = torch.bucketize(scores.detach(), _SCORES[1:-1])
     lower, upper = misses.gather(2, below), misses.gather(2, below + 1)
@@ -58,6 +57,16 @@ def _loss(scores: Tensor, misses: Tensor, known: Tensor) -> Tensor:
     return (score * known / ((widths**2).cumsum(1).sqrt() + 0.3)).mean()
 
 
+def _likelihood_loss(root: Tensor, misses: Tensor, known: Tensor) -> Tensor:
+    """Of what happened, as normal scores. It is less noisy than the totals' loss, but blind where values tie."""
+    below = ((misses < 0).sum(-1, keepdim=True) - 1).clamp(0, len(_SCORES) - 2)
+    lower, upper = misses.gather(2, below), misses.gather(2, below + 1)
+    scores = (_SCORES[below] - lower / (upper - lower + 1e-9) * _SCORES.diff()[below]).clamp(-3, 3)
+    usable = (known & (misses[..., 5] > misses[..., 3])).cummin(1).values
+    fresh = torch.linalg.solve_triangular(root, scores, upper=False)[..., 0]
+    return ((3 * (fresh**2 / 4).log1p() + root.diagonal(dim1=1, dim2=2).log()) * usable).mean()
+
+
 def learn_dependence(parts: Sequence[tuple[Tensor, Tensor, Tensor]], updates: int) -> Dependence:
     states, misses, known = map(torch.cat, zip(*parts))
     head = Dependence()
@@ -66,7 +75,9 @@ def learn_dependence(parts: Sequence[tuple[Tensor, Tensor, Tensor]], updates: in
         optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 2 * (1 - update / updates))
         rows = torch.randint(len(states), (_BATCH,))
         optimiser.zero_grad()
-        _loss(head(states[rows], _PATHS), misses[rows], known[rows]).backward()
+        root, outcome = torch.linalg.cholesky(head(states[rows])), (misses[rows], known[rows])
+        totals = _totals_loss(root @ torch.randn(_BATCH, STEPS, _PATHS), *outcome)
+        (totals + _LIKELIHOOD_WEIGHT * _likelihood_loss(root, *outcome)).backward()
         nn.utils.clip_grad_norm_(head.parameters(), 1.0)
         optimiser.step()
     return head

@@ -199,6 +199,26 @@ def simulate(pattern: Floats, short: int, long: float) -> Floats:
 
 
 @jit
+def textbook(pattern: Floats) -> Floats:
+    """Steady noise, a line, a random walk or an autoregression, perhaps with a pattern that never changes."""
+    n, kind = len(pattern), random()
+    noise = between(0.02, 0.3) if chance(0.88) else 0.0
+    errors, level = noise * normal(0, 1, n), np.ones(n)
+    if 0.62 < kind < 0.8:
+        level += between(0.1, 5) * (np.arange(n) / n if chance(0.7) else 1 - np.arange(n) / n)
+    elif kind >= 0.8:
+        memory = 1.0 if chance(0.6) else 1.6 * random() - 0.65
+        for t in range(1, n):
+            errors[t] += memory * errors[t - 1]
+        errors *= min(1 / (np.abs(errors).max() + 1e-9) * between(0.1, 0.7), 1.0)
+    if chance(0.45) and noise:
+        pattern = np.ones(n)
+    y = level * pattern * (1 + errors) if chance(0.5) else (level + pattern - 1 + errors) * (pattern > 0)
+    y = np.maximum(y, 0.0)
+    return as_counts(level * pattern, between(0.1, 100)) if chance(0.2) and noise else y
+
+
+@jit
 def as_counts(y: Floats, mean: float) -> Floats:
     """Poisson numbers of orders, each of one unit, of one pack, or of a size of its own."""
     rate, pack = mean / (np.nanmean(np.abs(y)) + 1e-12), between(2, 500) // 1 if chance(0.15) else 1.0

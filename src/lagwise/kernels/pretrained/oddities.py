@@ -7,7 +7,7 @@ import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.kernels.pretrained.design import shut_periods
-from lagwise.kernels.pretrained.history import History, read_history
+from lagwise.kernels.pretrained.history import History, read_history, zero_share
 from lagwise.kernels.pretrained.view import Series
 from lagwise.kernels.pretrained.windows import known_or, mean, mean_change, running
 from lagwise.kernels.runtime.compiler import kernel, subroutine
@@ -41,7 +41,7 @@ def find_oddities(series: Series, regressors: Floats, out: Oddities) -> None:
         for t in range(max(n - run - period, history.launch), n - run):
             blanked += raw[t] == zero and np.isnan(tamed[t])
         sold = run < n - history.launch
-        was_steady = np.isnan(tamed[n - run]) if 0 < run < n else False
+        was_steady = run > period and zero_share(raw, zero, history.launch, n - run) < 0.5
         out.silence[i] = run if sold and (was_steady or history.live < n) else 0
         out.outage[i] = blanked
         out.wild_end[i] = history.live == n and raw[-1] != tamed[-1]
@@ -62,4 +62,4 @@ def _season_once(history: History, sums: Floats) -> bool:
         level = mean(sums, history.live - (part + 1) * width, history.live - part * width)
         low, high = min(low, known_or(level, low)), max(high, known_or(level, high))
     noise = mean_change(history.tamed, history.short, history.launch, history.live) / math.sqrt(width)
-    return high - low > 0.25 * high and high - low > 4 * noise
+    return high - low > 0.15 * high and high - low > 3.5 * noise

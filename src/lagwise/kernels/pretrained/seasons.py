@@ -139,6 +139,39 @@ def _median_of_cycles(ratios: Floats, phase: int, first: int, room: Floats) -> f
     return quantile(room, count, 0.5)
 
 
+@inner_loop
+def _fill_ratios(flat: Floats, trend: Floats, starts: Ints, ratios: Floats) -> None:
+    for cycle in range(len(starts)):
+        for p in range(ratios.shape[1]):
+            ratios[cycle, p] = at(flat, starts[cycle] + p) / at(trend, starts[cycle] + p)
+
+
+@subroutine
+def _without_shocks(flat: Floats, trend: Floats, starts: Ints, ratios: Floats) -> Floats:
+    """Put the usual value in place of one that no other cycle comes near, as in a lockdown. Empty if there is none."""
+    period, room = ratios.shape[1], np.empty(MOST_CYCLES)
+    usual, total, count = blank(period), 0.0, 0.0
+    for p in range(period):
+        seen = 0
+        for ratio in ratios[:7, p]:
+            seen += not np.isnan(ratio)
+        if seen >= 3:
+            usual[p] = _median_of_cycles(ratios, p, 0, room)
+            for ratio in ratios[:7, p]:
+                total += min(known_or(abs(ratio - usual[p]), 0.0), 0.5)
+            count += seen - 1
+    repaired = flat[:0].copy()
+    for cycle in range(len(starts)):
+        for p in range(period):
+            limit = max(3.5 * total / count, 0.3) * max(usual[p], 1.0)
+            excess = abs(ratios[cycle, p] - usual[p]) / limit - 1
+            if excess > 0:
+                repaired = repaired if len(repaired) else flat.copy()
+                t = starts[cycle] + p
+                repaired[t] += min(3 * excess, 1.0) * (usual[p] * trend[t] - flat[t])
+    return repaired
+
+
 @subroutine
 def fit_index(history: History, flat: Floats, sums: Floats) -> Index:
     n, period = len(flat), long_lag(history.short, history.long, 1)
@@ -147,14 +180,18 @@ def fit_index(history: History, flat: Floats, sums: Floats) -> Index:
     ratios, trust, errors = np.empty((cycles, period)), np.zeros(3), np.zeros(4)
     if period == 1:
         return Index(ahead, past, ratios[:0], trust, errors)
-    trend, starts = _trend(flat, sums, history, period), np.empty(cycles, np.int64)
-    totals, weights = np.zeros((2, period)), np.zeros((2, period))
+    starts = np.empty(cycles, np.int64)
     for cycle in range(cycles):
         starts[cycle] = n - long_lag(history.short, history.long, cycle + 1)
+    trend = _trend(flat, sums, history, period)
+    _fill_ratios(flat, trend, starts, ratios)
+    if len(repaired := _without_shocks(flat, trend, starts, ratios)):
+        _fill_ratios(repaired, _trend(repaired, running(repaired), history, period), starts, ratios)
+    totals, weights = np.zeros((2, period)), np.zeros((2, period))
+    for cycle in range(cycles):
         weight, short_weight = _MEMORY**cycle, _SHORT_MEMORY**cycle
         for p in range(period):
-            ratio = ratios[cycle, p] = at(flat, starts[cycle] + p) / at(trend, starts[cycle] + p)
-            if not np.isnan(ratio):
+            if not np.isnan(ratio := ratios[cycle, p]):
                 totals[MEAN, p] += weight * ratio
                 weights[MEAN, p] += weight
                 totals[LATEST, p] += short_weight * ratio

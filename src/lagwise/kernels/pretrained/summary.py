@@ -24,8 +24,8 @@ from lagwise.kernels.pretrained.windows import (
 )
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
-SUMMARY = 168
-UNCERTAIN = 125  # the first ones, which a series may lack
+SUMMARY = 176
+UNCERTAIN = 133  # the first ones, which a series may lack
 _BLOCK_EDGES = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 52, 70, 104)
 _SHARES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 
@@ -43,6 +43,7 @@ def summarise(study: Study, signed: bool, dated: bool, out: Floats) -> None:
     for i in range(at):
         out[i] = squash((out[i] - study.level.level) / scale)
     at = _roughness(study, out, at)
+    at = _steadiness(study, out, at)
     at = _level_record(study, scale, out, at)
     at = _surprises(study, room, out, at)
     at = _fits(study, out, at)
@@ -135,6 +136,34 @@ def _mean_turn(x: Floats, lag: int, start: int) -> float:
             total += turn
             count += 1
     return total / count
+
+
+@subroutine
+def _steadiness(study: Study, out: Floats, at: int) -> int:
+    """How far means over stretches vary, beside what steady noise would give: 0 for that, and more for any other.
+
+    Once without the short cycle alone, since estimating a long one that is not there adds noise of its own.
+    """
+    live = study.history.live
+    start = max(live - 400, study.history.launch)
+    for sums in (study.flat_sums, study.adjusted_sums):
+        centre, squares, count = mean(sums, start, live), 0.0, 0.0
+        for t in range(start + 1, live):
+            change = mean(sums, t, t + 1) - mean(sums, t - 1, t)
+            squares += known_or(change * change, 0.0) / 2
+            count += not np.isnan(change)
+        for width in (2, 6, max((live - start) // 8, 3), max((live - start) // 3, 2)):
+            spread = stretches = 0.0
+            for end in range(live, start + width - 1, -width):
+                away = mean(sums, end - width, end) - centre
+                spread += known_or(width * away * away, 0.0)
+                stretches += not np.isnan(away)
+            known = stretches > 1 and count > 0
+            out[at] = (
+                2 * log_ratio(math.sqrt(spread / (stretches - 1)), math.sqrt(squares / count)) if known else np.nan
+            )
+            at += 1
+    return at
 
 
 @subroutine

@@ -37,16 +37,26 @@ class Learnt(Distribution):
         steps = np.arange(1, self.point.shape[1] + 1)
         draws = series_shocks(paths, 2 * len(steps), seeds)
         lasting, fresh = draws[:, :, ::2], draws[:, :, 1::2]
-        fading, forgetting = np.logaddexp(0, self.dependence[:, 2:] - [0, 3]).T[:, :, None]
-        kept = np.exp(-np.diff(fading * np.log(steps) + forgetting * steps))[:, None]
+        kept = np.exp(-np.diff(_clock(self.dependence, steps)))[:, None]
         for k in range(1, len(steps)):
             lasting[:, :, k] = (
                 kept[:, :, k - 1] * lasting[:, :, k - 1] + np.sqrt(1 - kept[:, :, k - 1] ** 2) * lasting[:, :, k]
             )
-        share = lasting_share(self.dependence, steps)[:, None]
+        share = _share(self.dependence, steps)[:, None]
         return self._at(np.sqrt(share) * lasting + np.sqrt(1 - share) * fresh)
 
 
-def lasting_share(dependence: Floats, steps: Ints) -> Floats:
-    """(series, steps)"""
+def _share(dependence: Floats, steps: Ints) -> Floats:
     return 0.5 + 0.5 * np.tanh((dependence[:, :1] + dependence[:, 1:2] * np.log(steps)) / 2)
+
+
+def _clock(dependence: Floats, steps: Ints) -> Floats:
+    fading, forgetting = np.logaddexp(0, dependence[:, 2:] - [0, 3]).T[:, :, None]
+    return fading * np.log(steps) + forgetting * steps
+
+
+def lasting_share(dependence: Floats, steps: Ints) -> Floats:
+    """(series, steps): the correlation of each step's error with the one three steps later."""
+    later = steps + 3
+    shares = np.sqrt(_share(dependence, steps) * _share(dependence, later))
+    return shares * np.exp(_clock(dependence, steps) - _clock(dependence, later))

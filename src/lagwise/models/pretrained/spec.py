@@ -79,11 +79,14 @@ class Pretrained(Model):
             knots = (knots + effects.additions[:, :, None]) * effects.factors[:, :, None]
 
         low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
-        floors = np.maximum(np.where(series.signed, -np.inf, 0.0), _running_total_floors(batch))
+        totals_so_far = _running_total_floors(batch)
+        floors = np.maximum(np.where(series.signed, -np.inf, 0.0), totals_so_far)
         np.maximum(knots, floors[:, None, None], out=knots)
         leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
         means = np.clip(means, (low - leeway)[:, None], (high + leeway)[:, None])
         means = np.clip(means, knots[:, :, 0], knots[:, :, -1])
+        rising = np.isfinite(totals_so_far)
+        means[rising], knots[rising] = (np.maximum.accumulate(part[rising], axis=1) for part in (means, knots))
         constant = np.flatnonzero(low == high)
         knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
         means[constant] = low[constant, None]
