@@ -185,13 +185,15 @@ def fit_index(history: History, flat: Floats, sums: Floats) -> Index:
         starts[cycle] = n - long_lag(history.short, history.long, cycle + 1)
     trend = _trend(flat, sums, history, period)
     _fill_ratios(flat, trend, starts, ratios)
-    if len(repaired := _without_shocks(flat, trend, starts, ratios)):
+    repaired = _without_shocks(flat, trend, starts, ratios)
+    if len(repaired):
         _fill_ratios(repaired, _trend(repaired, running(repaired), history, period), starts, ratios)
     totals, weights = np.zeros((2, period)), np.zeros((2, period))
     for cycle in range(cycles):
         weight, short_weight = _MEMORY**cycle, _SHORT_MEMORY**cycle
         for p in range(period):
-            if not np.isnan(ratio := ratios[cycle, p]):
+            ratio = ratios[cycle, p]
+            if not np.isnan(ratio):
                 totals[MEAN, p] += weight * ratio
                 weights[MEAN, p] += weight
                 totals[LATEST, p] += short_weight * ratio
