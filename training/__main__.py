@@ -66,7 +66,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder of real series")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=1200, help=f"of {ROUND * BATCH:,} examples")
+    parser.add_argument(
+        "--rounds", type=int, default=1000, help=f"of {ROUND * BATCH:,} examples; 0 relearns only paths"
+    )
     parser.add_argument("--without", nargs="*", default=[], help="sources to leave out, to see how it does on new data")
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
@@ -76,16 +78,16 @@ def main() -> None:
     rng, real = np.random.default_rng(arguments.seed), sources(arguments.corpus)
     studied = [source for source in real if source.name not in arguments.without]
     network = Network()
-    train(network, lessons(studied, rng), arguments.rounds)
+    if arguments.rounds:
+        train(network, lessons(studied, rng), arguments.rounds)
+    else:
+        with np.load(arguments.out) as arrays:
+            network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
     for weight in network.parameters():  # as they will be shipped
         weight.data = weight.data.half().float()
     print(validation.report(network, validation.validation_sets(real)), flush=True)
 
-    seed(arguments.seed)
-    pool = pool_of(studied, rng, simulated=SIMULATED_SERIES // 2)
-    picks = rng.choice(len(pool.chances), (max(arguments.rounds // 3, 1), 500), p=pool.chances)
-    outcomes = [paths.outcomes(network, draw(pool, some, paths.STEPS, paths=True)) for some in picks]
-    dependence = paths.learn_dependence(outcomes, 4 * arguments.rounds)
+    dependence = paths.learn(network, studied, arguments.seed)
     weights = network.state_dict() | dependence.state_dict()
     np.savez(arguments.out, **{name: weight.numpy().astype(np.float16) for name, weight in weights.items()})
 

@@ -24,7 +24,7 @@ FREQUENCIES = {
     "1w": Frequency(1, 52.18, 16, 10, 8),
     "1d": Frequency(7, 365.25, 36, 15, 11),
     "weekdays": Frequency(5, 260.89, 25, 0.6, 0.6),
-    "1h": Frequency(24, 168, 72, 7, 1.5),
+    "1h": Frequency(24, 168, 72, 7, 2.2),
     "30m": Frequency(48, 336, 96, 1.5, 0.3),
     "15m": Frequency(96, 672, 120, 0.3, 0.1),
     "5m": Frequency(288, 2016, 288, 0.15, 0.05),

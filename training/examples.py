@@ -28,7 +28,7 @@ from training.simulate import (
 )
 
 SIMULATED_SERIES = 20_000
-TEXTBOOK = 0.25  # the share of them that keep to a simple model
+TEXTBOOK = 0.28  # the share of them that keep to a simple model
 LONGEST_AHEAD = 64  # for examples with regressors, and for paths
 
 
@@ -76,7 +76,7 @@ def pool_of(sources: Sequence[Source], rng: np.random.Generator, held_out: bool 
 
 
 def _simulated(name: str, rng: np.random.Generator) -> tuple[Floats, float, int]:
-    short, long = FREQUENCIES[name].short, FREQUENCIES[name].long or round(between(2, 130))
+    short, long = FREQUENCIES[name].short, FREQUENCIES[name].long or round(between(1.6, 130))
     if name == "1w" and rng.random() < 0.2:
         long = 52
     n = int(long * rng.uniform(5, 11)) if long == 7 * short else int(long * rng.uniform(2, 6.5))

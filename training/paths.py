@@ -5,17 +5,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lagwise.kernels.pretrained.network import PROBABILITIES
 from lagwise.models.distributions import normal_quantiles
-from training.examples import Examples
+from training import simulate
+from training.corpus import Source
+from training.examples import SIMULATED_SERIES, Examples, draw, pool_of
 from training.network import SERIES_WIDTH, Lesson, Network
 
 STEPS = 32
 HIDDEN, OUTPUTS = 64, 16  # a layer's outputs come in sixteens, and four are used
 _PATHS, _BATCH = 16, 192
+_EXAMPLES, _UPDATES = 120_000, 3000
 _LIKELIHOOD_WEIGHT = 0.1
 _SCORES = torch.tensor(normal_quantiles(PROBABILITIES)).float()
 
@@ -67,12 +71,18 @@ def _likelihood_loss(root: Tensor, misses: Tensor, known: Tensor) -> Tensor:
     return ((3 * (fresh**2 / 4).log1p() + root.diagonal(dim1=1, dim2=2).log()) * usable).mean()
 
 
-def learn_dependence(parts: Sequence[tuple[Tensor, Tensor, Tensor]], updates: int) -> Dependence:
+def learn(network: Network, real: Sequence[Source], seed: int) -> Dependence:
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    simulate.seed(seed)
+    pool = pool_of(real, rng, simulated=SIMULATED_SERIES)
+    picks = rng.choice(len(pool.chances), (_EXAMPLES // 500, 500), p=pool.chances)
+    parts = [outcomes(network, draw(pool, some, STEPS, paths=True)) for some in picks]
     states, misses, known = map(torch.cat, zip(*parts))
     head = Dependence()
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
-    for update in range(updates):
-        optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 2 * (1 - update / updates))
+    for update in range(_UPDATES):
+        optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 2 * (1 - update / _UPDATES))
         rows = torch.randint(len(states), (_BATCH,))
         optimiser.zero_grad()
         root, outcome = torch.linalg.cholesky(head(states[rows])), (misses[rows], known[rows])

@@ -174,6 +174,9 @@ def simulate(pattern: Floats, short: int, long: float) -> Floats:
     year = 52.0 * long if long == 7 * short else long if long > 1 else between(1, 250)
     noise = between(0.012, 0.5) if chance(0.96) else between(1e-6, 0.01)
     level = _level(n, year, noise)
+    if short > 7 and chance(0.5):  # finely measured things change smoothly
+        noise *= between(0.02, 1.0)
+        level = level + np.cumsum(np.cumsum(normal(0, between(0.002, 0.05) / short**1.5, n))) / (1 + n / short / 20)
     expected = np.exp(level) if chance(0.8) else np.maximum(1 + level, 0.03)
     # The strength of the pattern drifts, and differs from one cycle to the next.
     gains = 1 + between(0.02, 0.3) * chance(0.5) * normal(0, 1, int(n / max(long, 2)) + 2)

@@ -93,6 +93,8 @@ from .workflow.diagnose.walk import diagnose as diagnose
 from .workflow.features import components as components
 from .workflow.features import features as features
 from .workflow.forecasting import forecast as forecast
+from .workflow.scoring import score as score
+from .workflow.stock import stock as stock
 from .workflow.store.file import StoreChangedError as StoreChangedError
 from .workflow.store.fits import Fits as Fits
 from .workflow.store.fits import fit as fit

@@ -57,6 +57,16 @@ def same(tmp_path, out, saves):
     return check
 
 
+def test_totals_by_period_bounds_and_exclusions_go_through_in_batches(tmp_path, out, saves):
+    rows = panel_frame({f"s{i}": seasonal_series(40 + i % 5, seed=i) for i in range(90)})
+    rows.write_parquet(tmp_path / "in.parquet", row_group_size=700)
+    settings = {"per": "1q", "quantiles": 0.9, "bounds": (0, 400), "exclude": "2021-03..2021-06"}
+    written, expected = (lw.forecast(tmp_path / "in.parquet", 6, **settings, out=target) for target in (out, None))
+    assert len(saves) > 2
+    assert_frame_equal(pl.read_parquet(out), expected, check_exact=True)
+    assert (written.rows, len(written.noted[0])) == (expected.height, 90)
+
+
 def test_series_split_across_files_are_put_together(same, tmp_path):
     rows = uneven_panel()
     table = same(rows, by_month(rows, tmp_path / "in"), "auto-ets")

@@ -1,5 +1,6 @@
 """lagwise backtest"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,11 +9,14 @@ from cyclopts import Parameter
 from lagwise.cli.flags import (
     AS_FOUND,
     BY_DEFAULT,
+    NOTHING_MORE,
     USUAL_LEVELS,
     DaskAddress,
+    Knowing,
     Levels,
     Modelling,
     Out,
+    Per,
     Reading,
     Report,
     Source,
@@ -36,12 +40,14 @@ def backtest(
     refit: Annotated[bool, Parameter(negative="--no-refit")] = True,
     cutoff: str | None = None,
     levels: Levels = USUAL_LEVELS,
-    by: Literal["model", "series", "horizon"] = "model",
+    per: Per = None,
+    by: Literal["model", "level", "series", "horizon"] | None = None,
     out: Out = None,
     forecasts: Path | None = None,
     report: Report = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
+    knowing: Knowing = NOTHING_MORE,
     reading: Reading = AS_FOUND,
 ) -> int:
     """Score models by forecasting a file's own past, beside seasonal naive.
@@ -63,33 +69,35 @@ def backtest(
     cutoff
         Make one hold-out, with history up to and including this date.
     by
-        What the leaderboard has rows for.
+        What the leaderboard has rows for. By default the models, at each level of a hierarchy.
     forecasts
         Write every forecast to this file.
     """
     from lagwise.data.write import check_target
     from lagwise.models.registry import parse_models
     from lagwise.workflow.backtest.run import backtest as run_backtest
-    from lagwise.workflow.job import as_panel
 
     if horizon is None and cutoff is None:
         raise InputError("Say how far ahead to test with --horizon, or hold out everything after a date with --cutoff.")
     for target in filter(None, (out, forecasts)):
-        check_target(target, [file])
+        check_target(target, [file, *knowing.files])
     if report:
         check_target(report, [file], PAGES)
+    if report and per:
+        raise InputError("A backtest's report shows the periods one by one. Leave out --per, or --report.")
     if out and forecasts and out.resolve() == forecasts.resolve():
         raise InputError("--out and --forecasts name the same file. Give each its own.")
-    specs, options = parse_models(",".join(models)) if models else None, with_lists(reading)
-    settings: dict[str, Any] = {"step": step, "history": history, "refit": refit, "cutoff": cutoff}
-    settings |= {"date_order": options.date_order, "levels": numbers("--levels", levels)} | modelling.keywords()
+    specs = parse_models(",".join(models)) if models else None
+    settings: dict[str, Any] = {"step": step, "history": history, "refit": refit, "cutoff": cutoff, "per": per}
+    settings |= modelling.keywords() | knowing.keywords() | asdict(with_lists(reading))
     with connected(dask) as client:
-        panel = as_panel(file, options, executor=client)
-        say(panel.found)
-        result = run_backtest(panel, specs, horizon, windows, executor=client, **settings)
+        result = run_backtest(
+            file, specs, horizon, windows, levels=numbers("--levels", levels), executor=client, **settings
+        )
+    say(result.panel.found)
     if forecasts:
         deliver(result.forecast_table(), forecasts)
-    deliver(result.score_table(by), out)
+    deliver(result.score_table(by or ("level" if result.tree else "model")), out)
     if report:
         deliver_report(result, report)
     for note in dict.fromkeys([*result.notes, *result.score_table()["note"].drop_nulls()]):

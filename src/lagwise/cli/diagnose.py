@@ -60,7 +60,7 @@ def diagnose(
     from lagwise.workflow.diagnose.differences import Given
     from lagwise.workflow.diagnose.display import WIDTH
     from lagwise.workflow.diagnose.walk import diagnose_panel, picked
-    from lagwise.workflow.pipeline import Outcome
+    from lagwise.workflow.outcome import Outcome
 
     if out:
         check_target(out, [file, future])

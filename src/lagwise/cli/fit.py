@@ -6,7 +6,9 @@ from pathlib import Path
 from lagwise.cli.flags import (
     AS_FOUND,
     BY_DEFAULT,
+    NOTHING_MORE,
     DaskAddress,
+    Knowing,
     Modelling,
     ModelName,
     Reading,
@@ -25,6 +27,7 @@ def fit(
     model: ModelName = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
+    knowing: Knowing = NOTHING_MORE,
     reading: Reading = AS_FOUND,
 ) -> int:
     """Fit every series in a file, and save the fits for lagwise update and lagwise forecast.
@@ -42,7 +45,8 @@ def fit(
     check_target(out, [file], (SUFFIX,))
     check_replaceable(out)
     with connected(dask) as client:
-        fits = fit_table(file, model, executor=client, **modelling.keywords(), **asdict(with_lists(reading)))
+        options = modelling.keywords() | knowing.keywords() | asdict(with_lists(reading))
+        fits = fit_table(file, model, executor=client, **options)
     say(fits.panel.found)
     fits.save(out)
     say(f"Saved {counted(len(fits), 'fit')} to {out}.")

@@ -26,6 +26,13 @@ ModelName = Annotated[
 Levels = Annotated[str, Parameter(help="The intervals' levels in percent.")]
 USUAL_LEVELS = "80,95"
 FutureFile = Annotated[str | None, Parameter(help="A file with the regressors' future values.")]
+Scenarios = Annotated[
+    list[str] | None,
+    Parameter(help="A file with the regressors' future values. Repeat the flag for scenarios side by side."),
+]
+Per = Annotated[
+    str | None, Parameter(help="Give totals by a longer period: 1w, 1mo, 1q, 1y, a number of periods, or horizon.")
+]
 Out = Annotated[Path | None, Parameter(help="Write the result to this .csv, .tsv, .xlsx or .parquet file.")]
 Report = Annotated[Path | None, Parameter(help="Also write the result, with charts, as one .html file.")]
 Threads = Annotated[int | None, Parameter(help="How many threads to use. By default, one a core.")]
@@ -60,6 +67,8 @@ class QuestionFlags:
     ----------
     horizon
         How many periods to forecast.
+    quantiles
+        Add a column for each of these, such as 0.5,0.95.
     wide
         Give a row for each series and a column for each period, labelled as in the input.
     whole
@@ -68,16 +77,61 @@ class QuestionFlags:
 
     horizon: int
     levels: Levels = USUAL_LEVELS
+    quantiles: str = ""
+    per: Per = None
     wide: bool = False
     whole: bool = False
 
     def keywords(self) -> dict[str, Any]:
-        return asdict(self) | {"levels": numbers("--levels", self.levels)}
+        return asdict(self) | {name: numbers(f"--{name}", getattr(self, name)) for name in ("levels", "quantiles")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnowledgeFlags:
+    """The fields of `workflow.knowledge.known.Knowledge`, as they are typed.
+
+    Parameters
+    ----------
+    hierarchy
+        The totals to forecast too, such as "region/store * category": / nests, and * crosses.
+    reconcile
+        How totals and series come to agree: scaled (the default), bottom-up, top-down, ols, structural, wls or mint.
+    bounds
+        The lowest and the highest possible value, such as 0,100 or 0,none.
+    exclude
+        Periods that say nothing of demand: dates such as 2020-03..2020-06, a 0/1 column, or a file of ids and dates.
+    like
+        New products and those that they follow: pairs such as new=old, or a file with a column called like.
+    ends
+        Each product's last period on sale: pairs such as lights=2027-06, or a file of ids and dates.
+    overrides
+        A file of ids, dates and values that replace forecasts. The totals follow.
+    """
+
+    hierarchy: str | None = None
+    reconcile: str | None = None
+    bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    exclude: str | None = None
+    like: str | None = None
+    ends: str | None = None
+    overrides: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        if self.bounds is None:
+            return asdict(self)
+        ends = [end.strip().lower() for end in self.bounds.split(",")]
+        return asdict(self) | {"bounds": [None if end in ("", "none") else numbers("--bounds", end)[0] for end in ends]}
+
+    @property
+    def files(self) -> list[str | None]:
+        return [self.exclude, self.like, self.ends, self.overrides]
 
 
 Asking = Annotated[QuestionFlags, Parameter(name="*")]
 Modelling = Annotated[ModelFlags, Parameter(name="*")]
 BY_DEFAULT = ModelFlags()
+Knowing = Annotated[KnowledgeFlags, Parameter(name="*", group=Group("What you know"))]
+NOTHING_MORE = KnowledgeFlags()
 
 
 DaskAddress = Annotated[

@@ -7,20 +7,21 @@ from typing import Any
 from lagwise.cli.flags import (
     AS_FOUND,
     BY_DEFAULT,
+    NOTHING_MORE,
     Asking,
     DaskAddress,
-    FutureFile,
+    Knowing,
     Modelling,
     ModelName,
     Out,
     Reading,
     Report,
+    Scenarios,
     Source,
     connected,
     with_lists,
 )
 from lagwise.cli.output import PAGES, deliver, report_notes, say
-from lagwise.errors import InputError
 
 
 def forecast(
@@ -29,11 +30,12 @@ def forecast(
     *,
     asking: Asking,
     model: ModelName = None,
-    future: FutureFile = None,
+    future: Scenarios = None,
     out: Out = None,
     report: Report = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
+    knowing: Knowing = NOTHING_MORE,
     reading: Reading = AS_FOUND,
 ) -> int:
     """Forecast every series in a file, or in a .lagwise store of fits, with intervals.
@@ -43,38 +45,34 @@ def forecast(
     """
     from lagwise.data.formats.parquet import is_parquet
     from lagwise.data.write import check_target
-    from lagwise.workflow.job import Job, as_panel
+    from lagwise.workflow.job import Job
     from lagwise.workflow.pipeline import run
     from lagwise.workflow.scale.streaming import forecast_to_file
-    from lagwise.workflow.store.file import is_store
+    from lagwise.workflow.store.saved import opened_source
 
+    inputs = [file, *(future or ()), *knowing.files]
     if out:
-        check_target(out, [file, future])
+        check_target(out, inputs)
     if report:
-        check_target(report, [file, future], PAGES)
-    settings = asking.keywords() | modelling.keywords() | asdict(with_lists(reading))
-    settings["model"] = model
-    threads = settings.pop("threads")
+        check_target(report, inputs, PAGES)
+    options = asking.keywords() | modelling.keywords() | knowing.keywords() | asdict(with_lists(reading))
+    threads = options.pop("threads")
     with connected(dask) as client:
-        if is_store(file):
-            fits = _stored_fits(file, settings, future, threads=threads, executor=client)
-            future, settings = fits.open_future(future, settings)
-            job = Job.of(**settings | {"model": fits.model})
-            panel, estimates = fits.panel, fits.estimates
-        else:
-            job = Job.of(**settings)
-            if out and not report and is_parquet(file):
-                return _tell(forecast_to_file(job, file, future, out, threads, client), out)
-            panel, estimates = as_panel(file, job.reading, job.season, client), None
-        say(panel.found)
-        outcome = run(job, panel, future, estimates, threads=threads, executor=client)
+        workers = {"threads": threads, "executor": client}
+        data, ahead, options = opened_source(file, future or None, options | {"model": model}, say, **workers)
+        job = Job.of(**options)
+        if out and not report and data is file and is_parquet(file):
+            return _tell(forecast_to_file(job, file, ahead, out, threads, client), out)
+        source = job.read(data, client)[0]
+        say(source.panel.found)
+        outcome = run(job, source, ahead, **workers)
     deliver(outcome.table(), out, outcome.sheets)
     if report:
         from lagwise.report.html.write import write_forecast_report
 
         write_forecast_report(report, outcome, threads=threads)
         say(f"Wrote the report to {report}.")
-    return report_notes(panel, outcome.notes, outcome.forecasts.failed)
+    return report_notes(outcome.panel, outcome.notes, outcome.forecasts.failed)
 
 
 def _tell(written: Any, out: Path) -> int:
@@ -83,18 +81,3 @@ def _tell(written: Any, out: Path) -> int:
         say(f"Resumed an interrupted run, which had finished {written.resumed:,} series.")
     say(f"Wrote {written.rows:,} rows to {out}.")
     return report_notes(*written.noted)
-
-
-def _stored_fits(file: str, settings: dict[str, Any], future: str | None, **workers: Any) -> Any:
-    from lagwise.workflow.store.saved import load_fits, renewal_notice
-
-    settled = ["model", "season", "holidays", "id", "time", "value", "regressors", "origin", "gaps"]
-    if not future:  # with one, these say how to read it
-        settled += ["every", "agg"]
-    for name in settled:
-        if settings[name]:
-            raise InputError(f"--{name} cannot change the fits in {file}. Leave it out, or give it to lagwise fit.")
-    fits = load_fits(file, **workers)
-    if fits.renewed:
-        say(renewal_notice(file))
-    return fits

@@ -15,6 +15,8 @@ from lagwise.cli.forecast import forecast
 from lagwise.cli.models import models
 from lagwise.cli.output import BAD_INPUT, say
 from lagwise.cli.plugins import without_plugins
+from lagwise.cli.score import score
+from lagwise.cli.stock import stock
 from lagwise.cli.update import undo, update
 from lagwise.errors import LagwiseError
 
@@ -31,7 +33,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, backtest, diagnose, fit, update, undo, models):
+for command in (forecast, stock, score, backtest, diagnose, fit, update, undo, models):
     app.command(command)
 
 

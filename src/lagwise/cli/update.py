@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from lagwise.cli.flags import AS_FOUND, Reading, Threads, numbers, with_lists
+from lagwise.cli.flags import AS_FOUND, NOTHING_MORE, Knowing, Reading, Threads, numbers, with_lists
 from lagwise.cli.output import deliver, report_notes, say
 from lagwise.errors import InputError
 
@@ -23,6 +23,7 @@ def update(
     refit: Literal["all", "drifted"] | None = None,
     search: bool = False,
     threads: Threads = None,
+    knowing: Knowing = NOTHING_MORE,
     reading: Reading = AS_FOUND,
 ) -> int:
     """Add new rows to saved fits, and list the values that their forecasts did not expect.
@@ -55,9 +56,9 @@ def update(
     if anomalies:
         if file is None or levels[0] is None:
             raise InputError("--anomalies lists the scores of new rows. Give a file of them, and a --level.")
-        check_target(anomalies, [store, file])
+        check_target(anomalies, [store, file, *knowing.files])
     with locked(store):
-        options = asdict(with_lists(reading))
+        options = knowing.keywords() | asdict(with_lists(reading))
         fits = advanced(store, file, refit, search, level=levels[0], late=late, threads=threads, **options)
         scores = None
         if file is not None and fits.scores and fits.scores.level:

@@ -8,6 +8,10 @@ from typing import Any, Literal, Self
 from lagwise.errors import InputError, one_of
 
 AGGREGATES = ("sum", "mean", "median", "min", "max", "first", "last", "count")
+_OTHER_OPTIONS = (  # of the calls that read a table, for suggesting what a misspelt one meant
+    *("levels", "model", "season", "horizon", "quantiles", "per"),
+    *("hierarchy", "reconcile", "bounds", "exclude", "like", "ends", "overrides"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +83,7 @@ class ReadOptions:
     def of(cls, keywords: dict[str, Any]) -> Self:
         """The options in a call's keywords; an unknown keyword is an InputError."""
         if unknown := [name for name in keywords if name not in cls.__dataclass_fields__]:
-            near = get_close_matches(unknown[0], [*cls.__dataclass_fields__, "levels", "model", "season", "horizon"], 1)
+            near = get_close_matches(unknown[0], [*cls.__dataclass_fields__, *_OTHER_OPTIONS], 1)
             advice = f"Did you mean {near[0]}?" if near else f"A table takes: {', '.join(cls.__dataclass_fields__)}."
             raise InputError(f"There is no option {unknown[0]}. {advice}")
         return cls(**keywords)

@@ -34,19 +34,35 @@ def as_levels(levels: float | Iterable[float] | None) -> tuple[float, ...]:
     return tuple(dict.fromkeys(checked))
 
 
-def column_names(levels: Sequence[float]) -> list[str]:
-    return ["forecast", *(f"{side}_{level:g}" for level in levels for side in ("lo", "hi"))]
+def as_quantiles(quantiles: float | Iterable[float] | None) -> tuple[float, ...]:
+    given = () if quantiles is None else tuple(quantiles) if isinstance(quantiles, Iterable) else (quantiles,)
+    for probability in given:
+        if not isinstance(probability, Real) or not 0 < float(probability) < 1:
+            raise InputError(f"A quantile lies between 0 and 1, such as 0.9, but it is {probability!r}.")
+    return tuple({f"{100 * probability:g}": float(probability) for probability in given}.values())
 
 
-def forecast_columns(distribution: Distribution, levels: Sequence[float]) -> dict[str, Floats]:
+def column_names(levels: Sequence[float], quantiles: Sequence[float] = ()) -> list[str]:
+    limits = [f"{side}_{level:g}" for level in levels for side in ("lo", "hi")]
+    return ["forecast", *limits, *(f"q_{100 * probability:g}" for probability in quantiles)]
+
+
+def probabilities_of(levels: Sequence[float], quantiles: Sequence[float] = ()) -> list[float]:
+    """Of the columns after the first."""
+    return [*(0.5 + sign * level / 200 for level in levels for sign in (-1, 1)), *quantiles]
+
+
+def forecast_columns(
+    distribution: Distribution, levels: Sequence[float], quantiles: Sequence[float] = ()
+) -> dict[str, Floats]:
     """forecast, lo_80, hi_80 and so on, each (series, horizon)."""
-    tails = [0.5 + sign * level / 200 for level in levels for sign in (-1, 1)]
+    tails = probabilities_of(levels, quantiles)
     limits = list(distribution.quantiles(tails)) if tails else []
     for place, level in enumerate(levels):
         if level >= WIDE_LEVEL:
             limits[2 * place] = -_reaching(-limits[2 * place], -distribution.point)
             limits[2 * place + 1] = _reaching(limits[2 * place + 1], distribution.point)
-    return dict(zip(column_names(levels), [distribution.point, *limits]))
+    return dict(zip(column_names(levels, quantiles), [distribution.point, *limits]))
 
 
 def _reaching(upper: Floats, point: Floats) -> Floats:
@@ -68,9 +84,7 @@ class Forecast:
         return lower[self.fit.index], upper[self.fit.index]
 
     def quantile(self, probability: float) -> Floats:
-        if not isinstance(probability, Real) or not 0 < probability < 1:
-            raise InputError(f"A quantile lies between 0 and 1, such as 0.9, but it is {probability!r}.")
-        return self.distribution.quantiles([float(probability)])[0, self.fit.index]
+        return self.distribution.quantiles(as_quantiles([probability]))[0, self.fit.index]
 
     def sample(self, paths: int = 1000, seed: int = 0) -> Floats:
         """Possible futures, one a row: (paths, horizon)."""

@@ -21,8 +21,8 @@ from lagwise.stats.samples import without_gaps
 from lagwise.stats.stationarity import STRONG_SEASON, short_bandwidth
 from lagwise.stats.transforms import guerrero_lambdas
 from lagwise.workflow.job import as_panel
+from lagwise.workflow.outcome import text_column
 from lagwise.workflow.parallel import map_chunks
-from lagwise.workflow.pipeline import text_column
 
 Columns = dict[str, Any]
 

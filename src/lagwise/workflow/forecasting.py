@@ -24,6 +24,8 @@ def forecast(
     season: Season = None,
     holidays: str | None = None,
     future: Any = None,
+    quantiles: float | Iterable[float] = (),
+    per: str | int | None = None,
     wide: bool = False,
     whole: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -35,14 +37,19 @@ def forecast(
 
     Returns the id and time columns, forecast, a lo_ and hi_ column for each level, model and note; as pandas, Dask or
     Spark if that came in, and otherwise as polars. A series that cannot be forecast has empty rows, and the reason in
-    its note. `future` is a table of the regressors' future values. `options` are those of `lagwise.read`.
+    its note. `future` is a table of the regressors' future values, or a dict of them for scenarios side by side.
+
+    `quantiles` adds columns such as q_95, and `per` gives totals by "1w", "1mo", "1q", "1y" or "horizon". `options` are
+    those of `lagwise.read`, and what the planner knows: `hierarchy`, `reconcile`, `bounds`, `exclude`, `like`, `ends`
+    and `overrides`.
 
     `wide` gives a column of points for each period, and `whole` gives whole units that keep each series' total.
 
     With `out`, the table goes to that file and a summary is returned. A Parquet file or folder then goes through in
     batches, so it need not fit in memory, and an interrupted call resumes. `executor` may be a Dask client.
     """
-    job = Job.of(model, season, holidays, horizon=horizon, levels=levels, wide=wide, whole=whole, **options)
+    options |= {"quantiles": quantiles, "per": per, "wide": wide, "whole": whole}
+    job = Job.of(model, season, holidays, horizon=horizon, levels=levels, **options)
     if out is not None:
         return forecast_to_file(job, data, future, out, threads, executor)
     pieces = frame_pieces(data, client_of(executor))

@@ -1,19 +1,23 @@
 """From a call's arguments to the job, the panel and the model that they describe."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lagwise.arrays import Floats
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
 from lagwise.data.reading.read import load_panel
 from lagwise.data.regressors.days_off import country_code
 from lagwise.errors import MAX_HORIZON, MAX_SEASON, InputError, number_between, whole_number
 from lagwise.models.contract import Model
-from lagwise.models.forecast import DEFAULT_LEVELS, as_levels
+from lagwise.models.estimates import Estimates
+from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, as_quantiles, column_names
 from lagwise.models.registry import as_model
 from lagwise.workflow.cluster.reading import cluster_panel
+from lagwise.workflow.knowledge.columns import flagged, take_column
+from lagwise.workflow.knowledge.known import Knowledge, Known
 
 DEFAULT_MODEL = "Auto"
 Season = float | tuple[float, ...] | None
@@ -25,12 +29,32 @@ class Question:
 
     horizon: int
     levels: tuple[float, ...] = DEFAULT_LEVELS
+    quantiles: tuple[float, ...] = ()
+    per: Any = None  # totals by this longer period
     wide: bool = False  # a column for each period
     whole: bool = False  # in whole units
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "horizon", whole_number("horizon", self.horizon, 1, MAX_HORIZON))
         object.__setattr__(self, "levels", as_levels(self.levels))
+        object.__setattr__(self, "quantiles", as_quantiles(self.quantiles))
+        object.__setattr__(self, "per", None if self.per is None else str(self.per).strip().lower())
+
+    @property
+    def columns(self) -> list[str]:
+        return column_names(self.levels, self.quantiles)
+
+
+class Source(NamedTuple):
+    """What a job forecasts: a panel without its excluded values, and what is known of it."""
+
+    panel: Panel
+    known: Known = Known()
+    estimates: Estimates | None = None
+
+
+class Saved(Source):
+    """The source that fits hold, to which a job may add knowledge."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +65,39 @@ class Job:
     question: Question
     reading: ReadOptions = ReadOptions()
     season: Season = None
+    knowledge: Knowledge = Knowledge()
 
     @classmethod
     def of(cls, model: Any = None, season: Season = None, holidays: str | None = None, **options: Any) -> "Job":
-        """`options` are the fields of Question, and those of `lagwise.read`."""
+        """`options` are the fields of Question and Knowledge, and those of `lagwise.read`."""
         spec = chosen_model(model, season, holidays)
         asked = {field.name: options.pop(field.name) for field in fields(Question) if field.name in options}
+        knowledge = Knowledge.taken_from(options)
         reading = ReadOptions.of(options)
-        return cls(spec, Question(**asked), reading, season)
+        return cls(spec, Question(**asked), reading, season, knowledge)
+
+    def read(self, data: Any, executor: Any = None, columns: tuple[str, ...] = ()) -> tuple[Source, dict[str, Floats]]:
+        """The source, and the cells of other `columns` of the table, aligned with its values."""
+        if type(data) is Source:
+            return data, {}
+        if not isinstance(data, Saved):
+            data = Saved(as_panel(data, self.knowledge.reading(self.reading, columns), self.season, executor))
+        panel, cells = data.panel, {}
+        for name in dict.fromkeys(columns):
+            panel, cells[name] = take_column(panel, name)
+        return informed(data._replace(panel=panel), self.knowledge, self.reading), cells
+
+
+def informed(source: Source, knowledge: Knowledge, reading: ReadOptions) -> Source:
+    """With more knowledge. Estimates that have seen a value which is now excluded are dropped."""
+    panel, known, estimates = source
+    if not knowledge:
+        return Source(*source)
+    if knowledge.flag_column:
+        panel, flags = take_column(panel, knowledge.flag_column)
+        known = replace(known, excluded=(*known.excluded, flagged(panel, flags)))
+    known = known.adding(knowledge, panel, reading)
+    return Source(known.applied_to(panel), known, estimates if knowledge.exclude is None else None)
 
 
 def as_panel(data: Any, options: ReadOptions, season: Season = None, executor: Any = None) -> Panel:

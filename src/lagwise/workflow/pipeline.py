@@ -1,177 +1,129 @@
-"""The one pipeline: read, fit, predict distributions, ask them, write.
+"""The one pipeline: read, fit, predict distributions, ask them, reconcile, write.
 
-The call, the command, saved fits, the report, and each bucket of a streamed or distributed table all go through `run`.
+The call, the command, saved fits, the report, stock levels, and each bucket of a streamed or distributed table all go
+through `run`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import polars as pl
 
-from lagwise.arrays import Bools, Floats, Ints, Texts
-from lagwise.data.batch import Batch, Future
+from lagwise.arrays import Bools, Ints, Texts
+from lagwise.data.batch import Future
 from lagwise.data.closed_days import open_periods, skipping_notes
 from lagwise.data.panel import Panel
 from lagwise.data.reading.read import load_future
-from lagwise.data.spreadsheet import Sheet
 from lagwise.errors import InputError
-from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates, join_notes, texts
-from lagwise.models.forecast import Forecast, column_names, forecast_columns
-from lagwise.workflow.job import Job, Question, as_panel, countries_of
+from lagwise.workflow.job import Job, chosen_model, countries_of
+from lagwise.workflow.knowledge.known import Known
+from lagwise.workflow.knowledge.rules import is_table
 from lagwise.workflow.memory import require_room
-from lagwise.workflow.parallel import map_chunks
-from lagwise.workflow.planner import Plan, as_integers, in_whole_units
+from lagwise.workflow.outcome import Forecasts, Outcome, steps_shown
+from lagwise.workflow.predicting import Asking, Stretches, estimate_panel, predict_panel
+from lagwise.workflow.settling import settled
+from lagwise.workflow.shaping import Shaped
+from lagwise.workflow.totals.histories import future_of_totals
+from lagwise.workflow.totals.periods import Periods
+from lagwise.workflow.totals.reconcile import NEED_RESIDUALS
+
+MOST_RESIDUALS = 1000  # periods
 
 
-class Forecasts(NamedTuple):
-    """Of a batch: forecast, lo_80 and so on as (series, horizon) matrices, and one text or flag a series."""
-
-    columns: dict[str, Floats]
-    labels: Texts
-    notes: Texts
-    failed: Bools
-
-    @classmethod
-    def none(cls, question: Question) -> "Forecasts":
-        """Of no series: only the result's columns."""
-        columns = {name: np.empty((0, question.horizon)) for name in column_names(question.levels)}
-        return cls(columns, texts(0), texts(0), np.empty(0, np.bool_))
-
-    @classmethod
-    def concat(cls, pieces: Sequence["Forecasts"]) -> "Forecasts":
-        return cls(
-            {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns},
-            np.concatenate([piece.labels for piece in pieces]),
-            np.concatenate([piece.notes for piece in pieces]),
-            np.concatenate([piece.failed for piece in pieces]),
-        )
-
-    def without(self, reasons: dict[int, str]) -> "Forecasts":
-        """Blank out these series, in place, unless they have failed already."""
-        for i, reason in reasons.items():
-            if not self.failed[i]:
-                self.labels[i], self.notes[i], self.failed[i] = "", reason, True
-                for column in self.columns.values():
-                    column[i] = np.nan
-        return self
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a job gave. Every table, file and report is made from this."""
-
-    job: Job
-    panel: Panel
-    forecasts: Forecasts
-    estimates: Estimates | None = None  # if they were given, or the model is joint; others are not kept
-    opened: Bools | None = None  # if holidays are skipped, the forecasts run further, and these are the table's
-
-    @classmethod
-    def of_one(cls, panel: Panel, forecast: Forecast) -> "Outcome":
-        """Of the one series of `panel`, whose forecast is made already."""
-        job = Job(forecast.fit.model, Question(len(forecast.point)))
-        estimates = forecast.fit.estimates
-        columns = forecast_columns(forecast.distribution, job.question.levels)
-        return cls(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed), estimates)
-
-    @property
-    def notes(self) -> Texts:
-        return join_notes(self.forecasts.notes, self.panel.notes)
-
-    def table(self) -> pl.DataFrame:
-        plan, question = self._plan(), self.job.question
-        if question.wide:
-            return plan.wide()
-        series = np.repeat(np.arange(len(self.panel)), question.horizon)
-        numbers = {name: as_integers(column) if question.whole else column for name, column in plan.columns.items()}
-        words = {name: column.gather(series) for name, column in plan.words.items()}
-        return self.panel.table(series, plan.steps.ravel(), numbers | words)
-
-    def sheets(self) -> list[Sheet]:
-        return self._plan().sheets(self.table(), self.job.question.wide)
-
-    def _plan(self) -> Plan:
-        question, columns = self.job.question, self.forecasts.columns
-        ahead: Ints = np.arange(question.horizon)
-        if self.opened is not None:
-            ahead = self.opened.nonzero()[1].reshape(len(self.panel), -1)
-            columns = {name: np.take_along_axis(column, ahead, axis=1) for name, column in columns.items()}
-        if question.whole:
-            columns = in_whole_units(columns)
-        series = np.arange(len(self.panel))
-        words = {"model": text_column(self.forecasts.labels, series), "note": text_column(self.notes, series)}
-        return Plan(self.panel, columns, self.panel.batch.ends[:, None] + ahead, words, question.whole)
-
-    def deliver(self) -> Any:
-        """The table, as the kind of frame that came in."""
-        return self.panel.deliver(self.table())
-
-
-def run(
-    job: Job,
-    data: Any,
-    future: Any = None,
-    estimates: Estimates | None = None,
-    *,
-    partial: bool = False,
-    **workers: Any,
-) -> Outcome:
-    """Forecast a table or a panel, from its `estimates` if it has been fitted. `workers` goes to `map_chunks`.
+def run(job: Job, data: Any, future: Any = None, *, partial: bool = False, **workers: Any) -> Outcome:
+    """Forecast a table, a panel or saved fits. `workers` goes to `map_chunks`.
 
     It is an error if no series has a forecast, unless the data are `partial`: one bucket among several.
     """
-    model, question = job.model, job.question
-    panel = as_panel(data, job.reading, job.season, workers.get("executor"))
-    cure = "Shorten the horizon, or forecast the series in parts."
-    require_room(
-        len(panel) * question.horizon, ids=panel.ids.width, numbers=len(column_names(question.levels)), cure=cure
-    )
-    model.check_regressors(panel.batch)
-    opened = open_periods(panel.batch, question.horizon, countries_of(model))
-    if opened is not None:
-        question = replace(question, horizon=opened.shape[1])
-        panel = replace(panel, notes=join_notes(panel.notes, skipping_notes(opened)))
-    known, lacking = load_future(panel, future, question.horizon, job.reading, opened)
-    if estimates is None and model.joint:
-        estimates = estimate_panel(model, panel, **workers)
-    batch = panel.named(model.joint)
-
-    def arguments(series: Ints) -> tuple[Any, ...]:
-        fitted = None if estimates is None else estimates.take(series)
-        return model, batch.take(series), known.take(series), question, fitted
-
-    pieces = map_chunks(_forecast_chunk, arguments, batch.lengths + question.horizon, whole=model.joint, **workers)
-    forecasts = Forecasts.concat(pieces).without(lacking)
+    source = job.read(data, workers.get("executor"))[0]
+    outcomes = {name: forecast_source(job, *source, table, **workers) for name, table in scenarios_in(future).items()}
+    outcome = Outcome.of_scenarios(outcomes) if len(outcomes) > 1 else next(iter(outcomes.values()))
     if not partial:
-        require_some(panel, forecasts.failed, forecasts.notes)
-    return Outcome(job, panel, forecasts, estimates, opened)
+        plain = outcome.plain()
+        require_some(plain.panel, plain.forecasts.failed, plain.forecasts.notes)
+    return outcome
 
 
-def _forecast_chunk(
-    model: Model, batch: Batch, future: Future, question: Question, estimates: Estimates | None
-) -> Forecasts:
-    if estimates is None:
-        estimates = model.estimate(batch)
-    distribution = model.predict(estimates, batch, future)
-    columns = forecast_columns(distribution, question.levels)
-    notes = model.notes(estimates, batch, future)
-    forecasts = Forecasts(columns, estimates.labels.copy(), notes.copy(), estimates.failed.copy())
-    overflowed = np.flatnonzero(~np.isfinite(columns["forecast"]).all(axis=1) & ~estimates.failed).tolist()
-    return forecasts.without(
-        dict.fromkeys(overflowed, "The forecast is not finite. Shorten the horizon, or use another model.")
-    )
+def scenarios_in(future: Any) -> dict[str, Any]:
+    """The tables of future regressors by name. Several come as a dict, or as a list."""
+    if isinstance(future, Mapping) and future and all(map(is_table, future.values())):
+        return {str(name): table for name, table in future.items()}
+    if isinstance(future, list | tuple) and future and all(map(is_table, future)):
+        names = [Path(table).stem if isinstance(table, str | os.PathLike) else "" for table in future]
+        numbered = not all(names) or len(set(names)) < len(names)
+        return {str(place + 1) if numbered else names[place]: table for place, table in enumerate(future)}
+    return {"": future}
 
 
-def estimate_panel(model: Model, panel: Panel, series: Ints | None = None, **workers: Any) -> Estimates:
-    """Fit all the series, or the listed ones. `workers` goes to `map_chunks`."""
-    batch = panel.named(model.joint)
-    if series is not None:
-        batch = batch.take(series)
-    pieces = map_chunks(model.estimate, lambda some: (batch.take(some),), batch.lengths, whole=model.joint, **workers)
-    return Estimates.concat(pieces)
+def forecast_source(
+    job: Job,
+    panel: Panel,
+    known: Known,
+    estimates: Estimates | None,
+    future: Any,
+    stretches_of: Callable[[Shaped, Ints], Stretches] | None = None,
+    **workers: Any,
+) -> Outcome:
+    """`future` is a table, or a `Future` for the panel's own series, in which case no holiday is skipped."""
+    model, horizon = job.model, job.question.horizon
+    model.check_regressors(panel.batch)
+    shaped = Shaped.of(panel, known)
+    whole, tree = shaped.whole, shaped.tree
+    totals = tree.totals if tree else 0
+    cure = "Shorten the horizon, or forecast the series in parts."
+    require_room(len(whole) * horizon, ids=whole.ids.width, numbers=len(job.question.columns), cure=cure)
+
+    lacking: dict[int, str] = {}
+    opened = None if isinstance(future, Future) else _open_periods(job, shaped)
+    if opened is not None:
+        whole = replace(whole, notes=join_notes(whole.notes, skipping_notes(opened)))
+    if isinstance(future, Future):
+        ahead = future.take(shaped.sources)
+    else:
+        needed = None if opened is None else opened[totals:]
+        steps = horizon if opened is None else opened.shape[1]
+        ahead, lacking = load_future(shaped.series, future, steps, job.reading, needed)
+
+    shown, stretches = steps_shown(whole.batch, horizon, opened), None
+    if stretches_of:
+        stretches = stretches_of(shaped, shown)
+    elif job.question.per:
+        stretches = Periods.of(whole.batch, job.question.per, shown)
+    asking = Asking(job.question, stretches)
+    if known.reconcile in NEED_RESIDUALS:
+        count = min(int(whole.batch.lengths.max()), MOST_RESIDUALS)
+        asking = replace(asking, residuals=(int(whole.batch.ends.max()) - count, count))
+
+    seen = replace(shaped.series, batch=shaped.seen)
+    stale = None if estimates is None else shaped.changed
+    if estimates is not None:
+        estimates = estimates.take(shaped.sources)
+    elif model.joint:
+        estimates = estimate_panel(model, seen, **workers)
+    of_series = replace(asking.take(np.arange(totals, len(whole))), bounds=known.limits if known.bounds else None)
+    forecasts = predict_panel(model, seen, ahead, of_series, estimates, stale, **workers).without(lacking)
+    if tree and shaped.totals_seen:
+        # A model of all the series together cannot take their sums too, so the default forecasts those.
+        of_totals = chosen_model(None, job.season) if model.joint else model
+        sums = replace(seen, ids=tree.ids[:totals], batch=shaped.totals_seen, notes=texts(totals))
+        ahead = future_of_totals(tree, shaped.series.batch, ahead, ~forecasts.failed & ~shaped.ended)
+        above = predict_panel(of_totals, sums, ahead, asking.take(np.arange(totals)), **workers)
+        forecasts = Forecasts.concat([above, forecasts])
+    kept = None if tree or shaped.changed.any() else estimates
+    return Outcome(job, whole, settled(forecasts, shaped, known, stretches), kept, opened, tree)
+
+
+def _open_periods(job: Job, shaped: Shaped) -> Bools | None:
+    """A hierarchy skips the holidays that its grand total does, so that all its rows have the same dates."""
+    horizon, countries = job.question.horizon, countries_of(job.model)
+    if shaped.totals is None:
+        return open_periods(shaped.series.batch, horizon, countries)
+    opened = open_periods(shaped.totals.take(np.array([0])), horizon, countries)
+    return None if opened is None else np.repeat(opened, len(shaped.totals) + len(shaped.series), axis=0)
 
 
 def require_some(panel: Panel, failed: Bools, notes: Texts) -> None:
@@ -179,8 +131,3 @@ def require_some(panel: Panel, failed: Bools, notes: Texts) -> None:
     if failed.all():
         others = f"None of the {len(panel):,} series can be forecast. " if len(panel) > 1 else ""
         raise InputError(f"{others}{panel.name(0)}: {notes[0]}")
-
-
-def text_column(texts: Texts, series: Ints) -> pl.Series:
-    """Each series' text on its rows, null where it is empty."""
-    return pl.Series([text or None for text in texts.tolist()], dtype=pl.String).gather(series)

@@ -1,5 +1,6 @@
 """Forecasts as planners lay them out: in whole units, with a column for each period, and as a workbook."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,10 +19,10 @@ _MOST_SHEET_CELLS = 3_000_000  # of a sheet beside the result, which is left out
 _LEAST_HISTORY, _MOST_HISTORY = 12, 56  # periods
 
 
-def in_whole_units(columns: dict[str, Floats]) -> dict[str, Floats]:
+def in_whole_units(columns: dict[str, Floats], adding_up: Callable[[Floats], Floats]) -> dict[str, Floats]:
     """Each point takes over what rounding the earlier ones left, so any total from the start is right within a half."""
     running = np.floor(np.cumsum(columns["forecast"], axis=1) + 0.5)
-    point = np.diff(running, axis=1, prepend=0)
+    point = adding_up(np.diff(running, axis=1, prepend=0))
     whole = {name: np.floor(column + 0.5) for name, column in columns.items()}
     for name in whole:
         if name.startswith(("lo_", "hi_")):
@@ -72,8 +73,8 @@ class Plan:
         points = self._named(self._periods, self._across(self.columns["forecast"], self._periods), self.whole)
         return self.panel.table(np.arange(len(self.panel)), None, points | self.words)
 
-    def sheets(self, table: pl.DataFrame, wide: bool) -> list[Sheet]:
-        """The result as any other format has it, and then views of it."""
+    def sheets(self, table: pl.DataFrame, wide: bool, summed: "Plan | None") -> list[Sheet]:
+        """The result as any other format has it, and then views of it. `summed` holds the rows that add up."""
         result, history, limits, totals, notes = RESULT_SHEETS
         width = self.panel.ids.width
         sheets = [Sheet(result, table, width if wide else width + 1, block=1 if wide else self.steps.shape[1])]
@@ -83,7 +84,8 @@ class Plan:
             sheets.append(self._beside_history(history, self.panel.ids, periods, values, ahead, opens=True))
             if 0 < (len(self.columns) - 1) * len(self.panel) <= EXCEL_ROWS:
                 sheets.append(self._limits(limits))
-            sheets.append(self._totals(totals, periods, values, ahead))
+            if summed:
+                sheets.append(summed._totals(totals, periods, *summed._with_history(periods)))
         return [*sheets, self._notes(notes)]
 
     def _across(self, matrix: Floats, periods: Ints) -> Floats:

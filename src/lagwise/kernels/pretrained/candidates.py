@@ -278,6 +278,8 @@ def dated(
     if not len(dates):
         return factor
     period, n = ahead.shape[1], len(study.history.raw)
+    if study.likenesses.by_length:
+        factor *= 1 + study.likenesses.by_length * (dates[t, DAYS] / _days_allowed_for(study, dates, t) - 1)
     usual = study.level.level * factor
     base = usual
     if period > FEW_PHASES:
@@ -297,3 +299,16 @@ def dated(
         if t >= period:
             out[KINDS + 1] = usual * dates[t, DAYS] / dates[t - period, DAYS]
     return total / weights / study.level.level
+
+
+@inner_loop
+def _days_allowed_for(study: Study, dates: Ints, t: int) -> float:
+    """The length of period that the long cycle's factor for slot t already stands for."""
+    n, period = len(study.history.raw), study.indices.ahead.shape[1]
+    usual = same = cycles = 0.0
+    for u in range(max(n - 12, 0), n):
+        usual += dates[u, DAYS] / min(n, 12)
+    for u in range(n - period + (t - n) % period, max(n - 4 * period, 0) - 1, -period):
+        same += dates[u, DAYS]
+        cycles += 1
+    return usual + study.indices.trust[2] * (same / cycles - usual) if cycles else usual

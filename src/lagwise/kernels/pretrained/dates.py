@@ -23,10 +23,11 @@ class Likenesses(NamedTuple):
     tallies: Floats  # (kinds, keys, 5), of each period's ratio to the level around it
     record: Floats  # for each kind, the correlation of a ratio with the others of its key
     variance: float
+    by_length: float  # from 0 to 1: how far a period's value is in proportion to its days
 
 
 @subroutine
-def tally_dates(ratios: Floats, dates: Ints) -> Likenesses:
+def tally_dates(values: Floats, ratios: Floats, dates: Ints) -> Likenesses:
     """`dates` starts at the first of `ratios`, and has no rows for a series without dates."""
     tallies, record = np.zeros((KINDS, KEYS if len(dates) else 0, 5)), np.zeros((3, KINDS))
     centre = squares = count = 0.0
@@ -56,7 +57,26 @@ def tally_dates(ratios: Floats, dates: Ints) -> Likenesses:
     correlations = np.empty(KINDS)
     for kind in range(KINDS):
         correlations[kind] = record[0, kind] / math.sqrt(record[1, kind] * record[2, kind] + 1e-30)
-    return Likenesses(tallies, correlations, squares / max(count, 1.0) + 1e-20)
+    return Likenesses(tallies, correlations, squares / max(count, 1.0) + 1e-20, _by_length(values, dates))
+
+
+@inner_loop
+def _by_length(values: Floats, dates: Ints) -> float:
+    """Regress each value's ratio to its neighbours on the same ratio of their days, and shrink by the t-value."""
+    products = squares = own_squares = count = 0.0
+    for t in range(max(len(values) - 120, 1), len(values) - 1 if len(dates) else 0):
+        longer = 2 * dates[t, DAYS] / (dates[t - 1, DAYS] + dates[t + 1, DAYS]) - 1
+        larger = clip(2 * values[t] / (values[t - 1] + values[t + 1]) - 1, -0.5, 0.5)
+        if not np.isnan(larger):
+            products += longer * larger
+            squares += longer * longer
+            own_squares += larger * larger
+            count += 1
+    if count < 3 or products <= 0:
+        return 0.0
+    slope = products / squares
+    error = 2 * max(own_squares - slope * products, 0.0) / (count - 1) / squares
+    return min(slope, 1.0) * slope**2 / (slope**2 + 4 * error)
 
 
 @inner_loop

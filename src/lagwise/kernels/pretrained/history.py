@@ -155,6 +155,7 @@ def _drawn_in(x: Floats, live: int, short: int, lag: int, slack: float) -> Float
             continue
         reach = 1 if lag > 13 else 0
         for side in (-lag, lag):
+            side *= 2 if np.isnan(at(x, t + side)) else 1
             for u in range(t + side - reach, t + side + reach + 1):
                 if lag > 1 and not np.isnan(at(x, u)):
                     low, high = min(low, 0.7 * x[u]), max(high, 1.4 * x[u])

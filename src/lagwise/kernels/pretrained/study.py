@@ -85,7 +85,9 @@ def study_of(history: History, dates: Ints, furthest: int) -> Study:
         autoregress(latest, min(max(2 * short + 1, 13), 30), steps),
         autoregress(differences, 6, steps // short + 2),
         find_analogues(history.raw, short),
-        tally_dates(_local_ratios(history, profile, index, flat_sums, adjusted_sums, len(dates) > 0), dates),
+        tally_dates(
+            history.tamed, _local_ratios(history, profile, index, flat_sums, adjusted_sums, len(dates) > 0), dates
+        ),
         _noise(history, adjusted, latest[-1]),
     )
 

@@ -24,6 +24,11 @@ class Learnt(Distribution):
     dependence: Floats  # (series, 4)
     floors: Floats  # (series,)
     whole: Bools
+    rising: Bools  # running totals, which never fall
+
+    def __post_init__(self) -> None:
+        for part in (self.point, self.knots):
+            part[self.rising] = np.maximum.accumulate(part[self.rising], axis=1)
 
     def _at(self, scores: Floats) -> Floats:
         values = np.maximum(between_knots(self.knots, PROBABILITIES, scores), self.floors[:, None, None])

@@ -85,12 +85,11 @@ class Pretrained(Model):
         leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
         means = np.clip(means, (low - leeway)[:, None], (high + leeway)[:, None])
         means = np.clip(means, knots[:, :, 0], knots[:, :, -1])
-        rising = np.isfinite(totals_so_far)
-        means[rising], knots[rising] = (np.maximum.accumulate(part[rising], axis=1) for part in (means, knots))
         constant = np.flatnonzero(low == high)
         knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
         means[constant] = low[constant, None]
-        return Learnt(means, knots, dependence, floors, batch.count(batch.values % 1 > 0) == 0)
+        whole = batch.count(batch.values % 1 > 0) == 0
+        return Learnt(means, knots, dependence, floors, whole, rising=np.isfinite(totals_so_far))
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         """The effects of regressors come from the whole series, as another model's parameters do."""

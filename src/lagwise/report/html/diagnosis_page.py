@@ -13,7 +13,7 @@ from lagwise.report.html.fit_details import error_charts
 from lagwise.report.html.forecast_page import MOST_PERIODS_LISTED, forecast_page
 from lagwise.workflow.diagnose.result import Diagnosis
 from lagwise.workflow.diagnose.steps import Table
-from lagwise.workflow.pipeline import Outcome
+from lagwise.workflow.outcome import Outcome
 
 
 def diagnosis_page(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -17,7 +17,8 @@ from lagwise.report.html.fit_details import describe_fit
 from lagwise.report.html.record import SEED, Record, Scores, plan_windows, sample_of, track_record
 from lagwise.report.html.sections import Column, Tile
 from lagwise.report.html.totals import Totals, summed
-from lagwise.workflow.pipeline import Outcome, estimate_panel
+from lagwise.workflow.outcome import Outcome
+from lagwise.workflow.predicting import estimate_panel
 
 MOST_PERIODS_LISTED = 60
 

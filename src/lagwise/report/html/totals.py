@@ -13,7 +13,7 @@ from lagwise.data.days import DAY, HOUR, MINUTE
 from lagwise.data.wording import counted
 from lagwise.report.html import words
 from lagwise.report.html.charts import Chart, fan_chart, recent
-from lagwise.workflow.pipeline import Forecasts
+from lagwise.workflow.outcome import Forecasts
 
 
 class Comparison(NamedTuple):

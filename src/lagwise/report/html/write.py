@@ -21,7 +21,8 @@ from lagwise.report.html import words
 from lagwise.report.html.forecast_page import forecast_page
 from lagwise.workflow.backtest.leaderboard import Backtest
 from lagwise.workflow.job import Job, Season
-from lagwise.workflow.pipeline import Outcome, run
+from lagwise.workflow.outcome import Outcome
+from lagwise.workflow.pipeline import run
 from lagwise.workflow.store.fits import Fits
 
 Target = str | os.PathLike[str]
@@ -64,14 +65,20 @@ def write_report(
         asked = None if as_levels(levels) == DEFAULT_LEVELS else levels
         _refuse_settled(subject, settled | options | {"horizon": horizon, "future": future, "levels": asked})
         with np.errstate(all="ignore"):
-            _write(backtest_page(subject) if isinstance(subject, Backtest) else diagnosis_page(subject), path, title)
+            _write(
+                backtest_page(subject.drawn(totals=False))
+                if isinstance(subject, Backtest)
+                else diagnosis_page(subject),
+                path,
+                title,
+            )
         return
     workers: dict[str, Any] = {"threads": threads, "executor": executor}
     if isinstance(subject, Fits):
         _refuse_settled(subject, settled)
         future, options = subject.open_future(future, options)
         job = Job.of(subject.model, horizon=horizon, levels=levels, **options)
-        outcome = run(job, subject.panel, future, subject.estimates, **workers)
+        outcome = run(job, subject.source, future, **workers)
     else:
         job = Job.of(model, season, holidays, horizon=horizon, levels=levels, **options)
         outcome = run(job, subject, future, **workers)
@@ -81,7 +88,7 @@ def write_report(
 def write_forecast_report(path: Target, outcome: Outcome, *, title: str | None = None, **workers: Any) -> None:
     """Report forecasts that are made already. `workers` goes to `map_chunks`."""
     with np.errstate(all="ignore"):  # a figure that is undefined becomes NaN, which the page leaves blank
-        _write(forecast_page(outcome, **workers), path, title)
+        _write(forecast_page(outcome.plain(), **workers), path, title)
 
 
 def _refuse_settled(subject: Any, arguments: dict[str, Any]) -> None:

@@ -1,9 +1,9 @@
 """The result of a backtest: every forecast, and the scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,8 @@ from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError, one_of, whole_number
 from lagwise.models.fit import Text
 from lagwise.stats.metrics import Grouping, scores
-from lagwise.workflow.pipeline import text_column
+from lagwise.workflow.outcome import text_column
+from lagwise.workflow.totals.tree import Tree
 
 if TYPE_CHECKING:
     from lagwise.stats.hypothesis import HypothesisTest
@@ -29,6 +30,7 @@ class Plan:
     history: int | None
     refit: bool
     levels: tuple[float, ...]
+    per: str | None = None  # totals by this period are scored, each at its last step
 
 
 class Run(NamedTuple):
@@ -52,6 +54,23 @@ class Backtest:
     actual: Floats
     scales: Floats
     runs: dict[str, Run]
+    tree: Tree | None = None  # if there is one, the panel holds its totals and then its series
+
+    def _of(self, series: Ints) -> "Backtest":
+        panel = replace(
+            self.panel, ids=self.panel.ids[series], batch=self.panel.batch.take(series), notes=self.panel.notes[series]
+        )
+        runs = {
+            name: Run({key: part[:, series] for key, part in columns.items()}, labels[:, series], notes[:, series])
+            for name, (columns, labels, notes) in self.runs.items()
+        }
+        return Backtest(panel, self.plan, self.cuts[:, series], self.actual[:, series], self.scales[..., series], runs)
+
+    def drawn(self, totals: bool = True) -> "Backtest":
+        """For charts, which go step by step. A page that adds the series up must leave the `totals` out."""
+        if self.plan.per:
+            raise InputError("A backtest's charts show the periods one by one. Run it without per to draw it.")
+        return self if totals or not self.tree else self._of(np.arange(self.tree.totals, len(self.panel)))
 
     @cached_property
     def _made(self) -> dict[str, np.ndarray]:
@@ -81,14 +100,27 @@ class Backtest:
                 "note": text_column(run.notes[windows, series], cells),
             }
             tables.append(self.panel.table(series[cells], cutoffs + ahead, columns))
+        if self.plan.per:
+            ends = np.any([np.isfinite(run.columns["forecast"]) for run in self.runs.values()], axis=0)
+            tables = [table.filter(ends[windows, series].ravel()) for table in tables]
         return pl.concat(tables)
 
-    def leaderboard(self, by: Grouping = "model") -> Any:
-        """The metrics of each model, best MASE first: overall, or for each "series" or step of the "horizon"."""
+    def leaderboard(self, by: Grouping | Literal["level"] = "model") -> Any:
+        """The metrics of each model, best MASE first: overall, or by "level", "series" or step of the "horizon"."""
         return self.panel.deliver(self.score_table(by))
 
-    def score_table(self, by: Grouping = "model") -> pl.DataFrame:
-        one_of("by", by, "model", "series", "horizon")
+    def score_table(self, by: Grouping | Literal["level"] = "model") -> pl.DataFrame:
+        one_of("by", by, "model", "level", "series", "horizon")
+        if by == "level":
+            if self.tree is None:
+                raise InputError("This backtest has no levels. Run it with --hierarchy, or score by model or series.")
+            levels = self.tree.ids.to_series(-1)
+            return pl.concat(
+                self._of((levels == level).arg_true().to_numpy())
+                .score_table()
+                .select(pl.lit(level).alias("level"), pl.all())
+                for level in levels.unique(maintain_order=True)
+            )
         boards = [self._board(name, by) for name in self.runs]
         columns = {name: np.stack([board[name] for board in boards], axis=1) for name in boards[0]}
         order = np.lexsort((columns["mae"], columns["mase"]), axis=1)
@@ -99,7 +131,8 @@ class Backtest:
         ranked |= {name: text_column(ranked[name], np.arange(len(groups))) for name in ("model", "note")}
         if by == "series":
             return self.panel.table(groups, None, ranked)
-        return pl.DataFrame(({"step": groups + 1} if by == "horizon" else {}) | ranked, nan_to_null=True)
+        table = pl.DataFrame(({"step": groups + 1} if by == "horizon" else {}) | ranked, nan_to_null=True)
+        return table.filter(pl.col("points").max().over("step") > 0) if by == "horizon" and self.plan.per else table
 
     def _board(self, name: str, by: Grouping) -> dict[str, Any]:
         run, took_part = self.runs[name], self._made[name].any()
@@ -130,6 +163,8 @@ class Backtest:
             f"{f', on the last {plan.history} periods' * bool(plan.history)}. All models are scored on the same "
             f"{counted(int(scored.sum()), 'point')} of {scored.any(axis=(0, 2)).sum():,} series."
         ]
+        if plan.per:
+            notes.append(f"Each point is a total by {plan.per}, over the steps that the window forecasts.")
         if short := int((self.cuts == 0).any(axis=0).sum()):
             notes.append(f"Too short for some windows: {short:,} series, which take part in those that they can.")
         if regressors:
@@ -165,10 +200,10 @@ class Backtest:
         """One series' forecasts against what happened (by default the largest), and each model's error by step."""
         from lagwise.report.plots.backtest import plot_backtest
 
-        return plot_backtest(self, axes, series)
+        return plot_backtest(self.drawn(), axes, series)
 
     def summary(self) -> Text:
-        board = self.score_table()
+        board = self.score_table("level" if self.tree else "model")
         look: dict[str, Any] = {
             "tbl_cols": -1,
             "tbl_rows": -1,

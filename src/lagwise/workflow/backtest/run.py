@@ -20,9 +20,12 @@ from lagwise.models.forecast import DEFAULT_LEVELS, as_levels, column_names, for
 from lagwise.models.rolling import actuals, origins, rolling_forecasts
 from lagwise.stats.metrics import naive_scales
 from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest, Plan, Run
-from lagwise.workflow.job import Season, as_panel, chosen_model
+from lagwise.workflow.backtest.planned import planned_backtest
+from lagwise.workflow.job import Question, Season, Source, as_panel, chosen_model, informed
+from lagwise.workflow.knowledge.known import Knowledge
 from lagwise.workflow.memory import MAX_ROWS, require_room
 from lagwise.workflow.parallel import map_chunks
+from lagwise.workflow.shaping import Shaped
 
 
 def backtest(
@@ -36,6 +39,7 @@ def backtest(
     refit: bool = True,
     cutoff: Any = None,
     levels: float | Iterable[float] | None = DEFAULT_LEVELS,
+    per: str | int | None = None,
     season: Season = None,
     holidays: str | None = None,
     threads: int | None = None,
@@ -48,23 +52,35 @@ def backtest(
     at each series' last value. `cutoff` makes one hold-out instead: it is the last date of history, and the horizon
     then defaults to the rest. `history` fits on only that many recent periods. `refit=False` estimates at the first
     origin and then only updates the states. `models` may be a dict, whose keys name them.
+
+    `per`, `hierarchy` and the planner's other knowledge are as in `lagwise.forecast`; totals are then scored.
     """
     named = _named(models, season, holidays)
+    knowledge = Knowledge.taken_from(options)
     reading = ReadOptions.of(options)
-    panel = as_panel(data, reading, season, executor)
+    source = Source(as_panel(data, knowledge.reading(reading), season, executor))
+    panel, known, _ = informed(source, knowledge, reading)
+    shaped = Shaped.of(panel, known)
     for model in named.values():
         model.check_regressors(panel.batch)
-    cuts, horizon = _cuts(panel, horizon, windows, step, cutoff, reading)
+    cuts, horizon = _cuts(shaped.whole, horizon, windows, step, cutoff, reading)
+    if shaped.tree:  # totals add up only from common origins
+        starts = shaped.whole.batch.starts
+        cuts = np.maximum(cuts[cuts[:, 0] > 0][:, :1] + starts[0] - starts, 0)
     history = None if history is None else whole_number("history", history)
-    plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels))
+    plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels), Question(horizon, per=per).per)
     rows, cure = cuts.size * horizon * (len(named) + 1), "Use fewer windows, models or series."
     require_room(rows, ids=0, numbers=len(column_names(plan.levels)), cure=cure)
-    actual = actuals(panel.batch, cuts, horizon)
+    actual = actuals(shaped.whole.batch, cuts, horizon)
     if not (np.isfinite(actual).any(axis=2) & (cuts > 0)).any():
         raise InputError(
             f"No series has values on both sides of an origin: the longest has {panel.batch.lengths.max()} periods, "
             f"and the horizon is {horizon}. Shorten the horizon{', or move the cutoff' * (cutoff is not None)}."
         )
+
+    if plan.per or replace(known, flag_column=None, excluded=()):
+        named[BASELINE] = _Baseline()
+        return planned_backtest(named, panel, known, shaped, cuts, plan, threads=threads, executor=executor)
 
     whole = any(model.joint for model in named.values())
     batch = panel.named(whole)

@@ -18,13 +18,16 @@ from lagwise.data.reading.survey import survey_of
 from lagwise.progress import Progress
 from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, on_spark
 from lagwise.workflow.job import Job
-from lagwise.workflow.pipeline import Forecasts, Outcome, run
+from lagwise.workflow.outcome import Forecasts, Outcome
+from lagwise.workflow.pipeline import run, scenarios_in
 
 
 def plan_shuffle(job: Job, pieces: Pieces, future: Any) -> Shuffle | None:
-    """None if the table must be loaded whole: the model is joint, or it or the result has no rows to split by."""
-    if job.model.joint or job.question.wide or (surveyed := survey_of(pieces, job.reading)) is None:
+    """None if the table must be loaded whole: its series depend on each other, or there are no rows to split by."""
+    together = job.model.joint or not job.knowledge.by_series or len(scenarios_in(future)) > 1
+    if together or job.question.wide or (surveyed := survey_of(pieces, job.reading)) is None:
         return None
+    future = next(iter(scenarios_in(future).values()))
     outline, buckets = surveyed.survey.outline(), Buckets.of(surveyed, job.question.horizon)
     job.model.check_regressors(outline.batch)
     if future is None or not outline.batch.regressor_names:
@@ -74,8 +77,8 @@ def lazy_forecast(job: Job, pieces: Pieces, future: Any) -> Any:
     assert isinstance(pieces, DaskPieces)
     import dask.dataframe as dd
 
-    numbers = dict.fromkeys(
-        empty.columns[buckets.edges.width + 1 : -2], pl.Float64()
-    )  # pandas' integers have no blanks
+    first = buckets.edges.width + 1
+    # pandas' integers have no blanks
+    numbers = dict.fromkeys(empty.columns[first : first + len(job.question.columns)], pl.Float64())
     tasks = on_dask(shuffle, lambda parcels: as_partition(table(parcels).cast(numbers)))  # type: ignore[arg-type]
     return dd.from_delayed(tasks, meta=as_partition(empty.cast(numbers)))  # type: ignore[arg-type]

@@ -25,6 +25,7 @@ class Facts(NamedTuple):
     """Of one batch."""
 
     extent: Extent
+    rows: int
     failed: int
     has_notes: bool
     first_note: str

@@ -30,8 +30,9 @@ from lagwise.progress import Progress
 from lagwise.workflow.cluster.reading import client_of, cluster_pieces
 from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, spill, spilled_parcels
 from lagwise.workflow.job import Job
+from lagwise.workflow.outcome import Outcome
 from lagwise.workflow.parallel import worker_count, working_pool
-from lagwise.workflow.pipeline import Outcome, require_some, run
+from lagwise.workflow.pipeline import require_some, run, scenarios_in
 from lagwise.workflow.scale.bucketed import no_rows, plan_shuffle, run_bucket
 from lagwise.workflow.scale.checkpoints import Checkpoints, Facts, as_part, checkpoints_for
 
@@ -62,7 +63,7 @@ def forecast_to_file(
             "A Dask or Spark frame gives one out, which writes itself. Leave out out=, and call .to_parquet(...) or "
             ".write.parquet(...) on the result."
         )
-    check_target(out, [data, future])
+    check_target(out, [data, *scenarios_in(future).values(), *job.knowledge.files])
     target, readers = Path(out).expanduser().resolve(), min(worker_count(threads), MOST_OPEN)
     pieces = cluster_pieces(data, executor)
     if pieces is None and is_parquet(data):
@@ -143,7 +144,8 @@ def _part(job: Job, buckets: Buckets, parcels: Iterable[Parcel], **workers: Any)
     panel, forecasts = outcome.panel, outcome.forecasts
     table = outcome.table()
     has_notes = table[:, -1].null_count() < table.height
-    return as_part(table, Facts(Extent.of(panel.batch), int(forecasts.failed.sum()), has_notes, forecasts.notes[0]))
+    failed = int(forecasts.failed.sum())
+    return as_part(table, Facts(Extent.of(panel.batch), table.height, failed, has_notes, forecasts.notes[0]))
 
 
 def _run_here(job: Job, shuffle: Shuffle, saved: Checkpoints, threads: int | None, executor: Any) -> None:
@@ -206,7 +208,7 @@ def _summary(job: Job, buckets: Buckets, saved: Checkpoints, target: Path) -> Wr
     parts = [saved.path(batch) for batch, part in enumerate(facts) if part.has_notes]
     noted = _noted(job, buckets, parts)
     found = found_line(noted[0], extent, survey.remarks)
-    return Written(target, extent.series * job.question.horizon, extent.series, failed, resumed, found, noted)
+    return Written(target, sum(part.rows for part in facts), extent.series, failed, resumed, found, noted)
 
 
 def _noted(job: Job, buckets: Buckets, parts: list[Path]) -> tuple[Panel, Texts, Bools]:
@@ -214,8 +216,11 @@ def _noted(job: Job, buckets: Buckets, parts: list[Path]) -> tuple[Panel, Texts,
     empty, ids = no_rows(job, buckets), buckets.survey.roles.ids
     point, note = empty.columns[len(ids) + 1], empty.columns[-1]
     scan = pl.scan_parquet(parts, glob=False, hive_partitioning=False) if parts else empty.lazy()
-    rows = (
-        scan.select(*ids, point, note).gather_every(job.question.horizon).drop_nulls(note).collect(engine="streaming")
-    )
+    scan = scan.select(*ids, point, note)
+    if job.question.per:  # series then differ in their count of rows
+        scan = scan.unique(ids, keep="first", maintain_order=True) if ids else scan.head(1)
+    else:
+        scan = scan.gather_every(job.question.horizon)
+    rows = scan.drop_nulls(note).collect(engine="streaming")
     notes, codes = distinct(rows[note])
     return buckets.survey.outline(rows.select(ids)), notes.to_numpy()[codes], rows[point].is_null().to_numpy()

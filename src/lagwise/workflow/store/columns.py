@@ -26,7 +26,9 @@ from lagwise.models.estimates import Estimates, texts
 from lagwise.models.fit import Fit
 from lagwise.models.layout import check_batch
 from lagwise.models.registry import model_text, parse_model
-from lagwise.workflow.pipeline import estimate_panel, require_some
+from lagwise.workflow.knowledge.known import Known
+from lagwise.workflow.pipeline import require_some
+from lagwise.workflow.predicting import estimate_panel
 from lagwise.workflow.store.file import StorePath, read_store, resolved, write_store
 from lagwise.workflow.store.merging import series_of
 from lagwise.workflow.store.outdated import is_outdated
@@ -78,6 +80,7 @@ def load_state(kind: type[AnyState], path: StorePath, **workers: Any) -> AnyStat
         recent=_recent(frame, header),
         last_update=last_update,
         single=header["single"],
+        known=Known.from_json(header.get("known", {})),
         checksums={resolved(path): header["sha256"]},
         scores=last_update.scores if last_update else None,
         renewed=outdated,
@@ -119,6 +122,8 @@ def save_state(fits: State, path: StorePath, overwrite: bool = False) -> None:
         "pandas": panel.pandas,
         "single": fits.single,
     }
+    if fits.known:
+        header["known"] = fits.known.as_json()
     if fits.recent:
         header["recent"] = {"transactions": fits.recent.transactions}
         columns |= _recent_columns(fits.recent)

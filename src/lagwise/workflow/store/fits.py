@@ -18,16 +18,20 @@ from lagwise.models.estimates import join_notes
 from lagwise.models.fit import Fit
 from lagwise.models.forecast import DEFAULT_LEVELS
 from lagwise.workflow.cluster.reading import cluster_pieces
-from lagwise.workflow.job import Job, Season, as_panel, chosen_model
-from lagwise.workflow.pipeline import estimate_panel, require_some, run, text_column
+from lagwise.workflow.job import Job, Saved, Season, Source, as_panel, chosen_model, informed
+from lagwise.workflow.knowledge.known import Knowledge, Known
+from lagwise.workflow.outcome import text_column
+from lagwise.workflow.pipeline import require_some, run, scenarios_in
+from lagwise.workflow.predicting import estimate_panel
 from lagwise.workflow.store.anomalies import anomaly_table
 from lagwise.workflow.store.columns import save_state
 from lagwise.workflow.store.overlap import Late
-from lagwise.workflow.store.reading import lasting, open_future, read_history
+from lagwise.workflow.store.reading import flagged_rows, lasting, open_future, read_history
 from lagwise.workflow.store.recent import RecentRows, combines_rows
 from lagwise.workflow.store.refit import refitted
 from lagwise.workflow.store.state import State
 from lagwise.workflow.store.update import updated
+from lagwise.workflow.totals.tree import Tree
 
 ANOMALY_LEVEL = 99
 
@@ -60,16 +64,25 @@ class Fits(State):
         executor: Executor | None = None,
         **options: Any,
     ) -> Any:
-        """The table that `lagwise.forecast` gives. `options` say how to read `future`."""
+        """The table that `lagwise.forecast` gives.
+
+        `options` say how to read `future`, ask for totals or quantiles, or add knowledge.
+        """
         future, options = self.open_future(future, options)
         job = Job.of(self.model, horizon=horizon, levels=levels, **options)
-        return run(job, self.panel, future, self.estimates, threads=threads, executor=executor).deliver()
+        return run(job, self.source, future, threads=threads, executor=executor).deliver()
+
+    @property
+    def source(self) -> Saved:
+        return Saved(self.panel, self.known, self.estimates)
 
     def open_future(self, future: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The table of future regressors, and a call's keywords with the options to read it as the history was."""
         given = ReadOptions(**{name: keywords.get(name) for name in ReadOptions.__dataclass_fields__})
-        table, options = open_future(future, given, self.reading, self.panel)
-        return table, keywords | options
+        tables, options = {}, dict[str, Any]()
+        for name, table in scenarios_in(future).items():
+            tables[name], options = open_future(table, given, self.reading, self.panel)
+        return tables if len(tables) > 1 else next(iter(tables.values())), keywords | options
 
     def summary(self) -> Any:
         """A row for each series: its model, its values and gaps, the size of its one-step errors, and any note."""
@@ -107,7 +120,17 @@ class Fits(State):
         `anomalies` scores each new value against its interval of this `level`; None skips that. Where a period
         combines several rows, `late` says whether rows for a stored time "add" to the stored ones or "replace" them.
         """
-        return updated(self, new_rows, ReadOptions.of(options), level, late, threads=threads, executor=executor)
+        knowledge = Knowledge.taken_from(options)
+        given, known = ReadOptions.of(options), self.known
+        if column := knowledge.flag_column or known.flag_column:
+            new_rows, rules = flagged_rows(new_rows, column, given, self.reading, self.panel)
+            known = replace(known, flag_column=column, excluded=(*known.excluded, *rules))
+        fits = updated(self, new_rows, given, level, late, threads=threads, executor=executor)
+        return replace(fits, known=known).knowing(knowledge, given) if known or knowledge else fits
+
+    def knowing(self, knowledge: Knowledge, reading: ReadOptions) -> "Fits":
+        known = self.known.adding(knowledge, self.panel, reading)
+        return replace(self, panel=checked(known, self.panel), known=known)
 
     @property
     def anomalies(self) -> Any:
@@ -153,7 +176,8 @@ def fit(
 ) -> Fits:
     """Fit every series of a table, and keep the fits. The arguments are those of `lagwise.forecast`."""
     spec = chosen_model(model, season, holidays)
-    given = ReadOptions.of(options)
+    knowledge = Knowledge.taken_from(options)
+    given = knowledge.reading(ReadOptions.of(options))
     reading, recent = lasting(given), None
     if not isinstance(data, Panel) and cluster_pieces(data, executor) is None:
         placed, reading = read_history(data, given)
@@ -162,7 +186,15 @@ def fit(
         if combines_rows(given):
             recent = RecentRows.of_history(placed, given, data.batch)
         del placed  # the rows may take far more memory than the series
-    panel = as_panel(data, given, season, executor)
+    panel, known, _ = informed(Source(as_panel(data, given, season, executor)), knowledge, given)
+    checked(known, panel)
     estimates = estimate_panel(spec, panel, threads=threads, executor=executor)
     require_some(panel, estimates.failed, estimates.notes)
-    return Fits(spec, panel, estimates, panel.batch.lengths, reading, recent)
+    return Fits(spec, panel, estimates, panel.batch.lengths, reading, recent, known=known)
+
+
+def checked(known: Known, panel: Panel) -> Panel:
+    """Without the excluded values. What would stop every later forecast is refused now, before it is stored."""
+    if known.hierarchy:
+        Tree.of(panel.ids, known.hierarchy)
+    return known.applied_to(panel)

@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from lagwise.data.cells.date_parts import split_dates
@@ -20,6 +21,8 @@ from lagwise.data.panel import Panel
 from lagwise.data.reading.read import Placed, blaming_future, place_rows, with_sums
 from lagwise.data.reading.time_column import Times
 from lagwise.errors import InputError
+from lagwise.workflow.knowledge.columns import says_yes
+from lagwise.workflow.knowledge.rules import Rules, dated_rules
 
 MEANING = ("gaps", "every", "agg")  # what the rows mean; an update may override them for itself alone
 COLUMNS = ("id", "time", "value")
@@ -49,6 +52,23 @@ def read_update(data: Any, given: ReadOptions, stored: ReadOptions, history: Pan
     if stored.decimal and options.decimal not in (None, stored.decimal):
         told.setdefault("decimal", None)  # the store has seen both marks, so the next table must speak for itself
     return placed, ReadOptions(**(_found(table, placed) | _given(stored) | told))
+
+
+def flagged_rows(
+    data: Any, column: str, given: ReadOptions, stored: ReadOptions, history: Panel
+) -> tuple[Any, list[Rules]]:
+    """The rows of an update that its column of flags excludes, if it has one; and the data, to be read again."""
+    if data == "-" if isinstance(data, str) else hasattr(data, "read"):
+        data = io.BytesIO(bytes_of(data))
+    table, options = open_alike(data, given, stored, history)
+    if isinstance(data, io.BytesIO):
+        data.seek(0)
+    if (found := table.find(column)) is None:
+        return data, []
+    flags = says_yes(table.frame[found]) if table.kind(found) == "text" else table.numbers(found, options.decimal)
+    columns = [name for name in map(table.find, [*history.ids.columns, history.time_name]) if name]
+    rows = replace(table, frame=table.frame.select(columns)).keep(np.nan_to_num(flags) != 0)
+    return data, [dated_rules(rows, history, options, "--exclude")] if rows.height else []
 
 
 def open_alike(data: Any, given: ReadOptions, stored: ReadOptions, history: Panel) -> tuple[Table, ReadOptions]:

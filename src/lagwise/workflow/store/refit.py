@@ -10,7 +10,7 @@ from lagwise.data.batch import Batch
 from lagwise.models.contract import Model, overwritten
 from lagwise.models.estimates import Estimates
 from lagwise.workflow.parallel import map_chunks
-from lagwise.workflow.pipeline import estimate_panel
+from lagwise.workflow.predicting import estimate_panel
 from lagwise.workflow.store.state import AnyState, State
 
 DRIFT_CHANCE = 0.002  # of each test's false alarm

@@ -1,13 +1,17 @@
 """The calls that take a store's path."""
 
+import os
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
+from lagwise.data.options import ReadOptions
 from lagwise.errors import InputError, one_of
 from lagwise.models.estimates import texts
+from lagwise.workflow.knowledge.known import Knowledge
 from lagwise.workflow.store.columns import load_state
-from lagwise.workflow.store.file import StorePath, locked, restore_previous
+from lagwise.workflow.store.file import StorePath, is_store, locked, restore_previous
 from lagwise.workflow.store.fits import Fits
 
 Refit = Literal["all", "drifted"] | None
@@ -33,6 +37,26 @@ def load(path: StorePath) -> Any:
 def load_fits(path: StorePath, **workers: Any) -> Fits:
     """Any store as Fits, also that of a single fit."""
     return load_state(Fits, path, **workers)
+
+
+def opened_source(
+    data: Any, future: Any, options: dict[str, Any], tell: Callable[[str], None] = warnings.warn, **workers: Any
+) -> tuple[Any, Any, dict[str, Any]]:
+    """A job's data, future and options. If the data are fits or their store, those settle the model and the columns."""
+    if not isinstance(data, Fits) and not (isinstance(data, str | os.PathLike) and is_store(data)):
+        return data, future, options
+    settled = ["model", "season", "holidays", "id", "time", "value", "regressors", "origin", "gaps"]
+    if future is None:  # with one, these say how to read it
+        settled += ["every", "agg"]
+    for name in settled:
+        if options.get(name):
+            where = "these Fits" if isinstance(data, Fits) else f"the fits in {data}"
+            raise InputError(f"--{name} cannot change {where}. Leave it out, or give it to lagwise fit.")
+    fits = data if isinstance(data, Fits) else load_fits(data, **workers)
+    if fits.renewed and not isinstance(data, Fits):
+        tell(renewal_notice(data))
+    future, options = fits.open_future(future, options)
+    return fits.source, future, options | {"model": fits.model}
 
 
 def renewal_notice(path: StorePath) -> str:
@@ -71,7 +95,8 @@ def advanced(path: StorePath, new_rows: Any, refit: Refit, search: bool, **setti
         raise InputError("--search applies only to a refit. Add --refit all or --refit drifted.")
     workers = {name: settings.get(name) for name in ("threads", "executor")}
     fits = load_fits(path, **workers)
-    if new_rows is None and not refit:
+    knowledge = Knowledge.taken_from(dict(settings))
+    if new_rows is None and not (refit or knowledge):
         if fits.renewed:
             return fits
         raise InputError("There is nothing to do without new rows. Add --refit all or --refit drifted.")
@@ -82,6 +107,9 @@ def advanced(path: StorePath, new_rows: Any, refit: Refit, search: bool, **setti
         )
     if new_rows is not None:
         fits = fits.update(new_rows, **settings)
+    elif knowledge:
+        reading = ReadOptions(**{name: settings.get(name) for name in ReadOptions.__dataclass_fields__})
+        fits = fits.knowing(knowledge, reading)
     return fits.refit(drifted=refit == "drifted", search=search, **workers) if refit else fits
 
 

@@ -10,6 +10,7 @@ from lagwise.data.panel import Panel
 from lagwise.data.wording import counted, listed
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates
+from lagwise.workflow.knowledge.known import Known
 from lagwise.workflow.store.recent import RecentRows
 
 
@@ -59,6 +60,7 @@ class State:
     recent: RecentRows | None = None
     last_update: LastUpdate | None = None
     single: dict[str, Any] | None = None  # how to view these as the one fit that they were saved from
+    known: Known = Known()  # the panel already lacks the values that it excludes
     # The rest is not saved.
     checksums: dict[Path, str] = field(default_factory=dict)  # of the stores that these fits came from or went to
     scores: Scores | None = None  # of the update that returned these fits

@@ -17,7 +17,8 @@ from lagwise.errors import InputError, one_of
 from lagwise.models.contract import Model, overwritten
 from lagwise.models.estimates import Estimates
 from lagwise.models.forecast import as_levels
-from lagwise.workflow.pipeline import estimate_panel, require_some
+from lagwise.workflow.pipeline import require_some
+from lagwise.workflow.predicting import estimate_panel
 from lagwise.workflow.store.anomalies import score
 from lagwise.workflow.store.combined import means_zero, merge_combined
 from lagwise.workflow.store.dates import refuse_far_rows, refuse_other_frequency

@@ -1,0 +1,1 @@
+"""What the planner knows beyond the history: exclusions, bounds, predecessors, end dates and overrides."""

@@ -1,0 +1,1 @@
+"""Totals across series and across time: the hierarchy, reconciling, and periods."""
