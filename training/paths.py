@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from lagwise.kernels.pretrained.network import PROBABILITIES
 from lagwise.models.distributions import normal_quantiles
 from training import simulate
-from training.corpus import Source
+from training.calendars import FREQUENCIES
+from training.corpus import Real, Source
 from training.examples import SIMULATED_SERIES, Examples, draw, pool_of
 from training.network import SERIES_WIDTH, Lesson, Network
 
@@ -21,6 +22,7 @@ HIDDEN, OUTPUTS = 64, 16  # a layer's outputs come in sixteens, and four are use
 _PATHS, _BATCH = 16, 192
 _EXAMPLES, _UPDATES = 120_000, 3000
 _LIKELIHOOD_WEIGHT = 0.1
+_STEADY = 0.5  # of the examples: public series drift more than the stocked items whose totals matter most
 _SCORES = torch.tensor(normal_quantiles(PROBABILITIES)).float()
 
 
@@ -71,13 +73,32 @@ def _likelihood_loss(root: Tensor, misses: Tensor, known: Tensor) -> Tensor:
     return ((3 * (fresh**2 / 4).log1p() + root.diagonal(dim1=1, dim2=2).log()) * usable).mean()
 
 
+def _steady(rng: np.random.Generator) -> list[Source]:
+    """Independent noise round one level, with a fixed short season or none."""
+    found = []
+    for name in ("1q", "1mo", "1w", "1d"):
+        short, long, *_ = FREQUENCIES[name]
+        length, series = max(round(4 * long), 130), []
+        for _ in range(1000):
+            season = rng.normal(0, 0.2, short if short > 1 else round(long)) * (long != 52.18 and rng.random() < 0.4)
+            level = np.exp(np.resize(season, length) + rng.uniform(-1, 6))
+            noisy = np.abs(level * rng.normal(1, rng.uniform(0.02, 0.3), length))
+            series.append(Real(rng.poisson(level) * 1.0 if rng.random() < 0.3 else noisy, None, False))
+        found.append(Source("steady", name, series))
+    return found
+
+
 def learn(network: Network, real: Sequence[Source], seed: int) -> Dependence:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     simulate.seed(seed)
-    pool = pool_of(real, rng, simulated=SIMULATED_SERIES)
-    picks = rng.choice(len(pool.chances), (_EXAMPLES // 500, 500), p=pool.chances)
-    parts = [outcomes(network, draw(pool, some, STEPS, paths=True)) for some in picks]
+    parts = []
+    for pool, share in (
+        (pool_of(real, rng, simulated=SIMULATED_SERIES), 1 - _STEADY),
+        (pool_of(_steady(rng), rng), _STEADY),
+    ):
+        picks = rng.choice(len(pool.chances), (round(share * _EXAMPLES / 500), 500), p=pool.chances)
+        parts += [outcomes(network, draw(pool, some, STEPS, paths=True)) for some in picks]
     states, misses, known = map(torch.cat, zip(*parts))
     head = Dependence()
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)

@@ -106,6 +106,12 @@ def test_an_ended_series_is_zero_and_its_totals_go_on():
     assert "ended" in faro.filter(BOTTOM)["note"][0]
 
 
+def test_a_total_of_series_with_no_forecast_has_none():
+    plan = lw.forecast(shops().with_columns(units=pl.when(pl.col("store") != "Faro").then("units")), 2, hierarchy=TREE)
+    assert plan.filter(pl.col("forecast").is_null())["store"].to_list() == ["Faro"] * 6
+    assert "leaves out 2 rows" in plan.filter(GRAND)["note"][0]
+
+
 def test_a_gap_in_one_series_is_no_dip_in_its_total():
     rows = shops()
     last_june = (pl.col("region") == "south") & (pl.col("month") == date(2024, 6, 1))
@@ -178,6 +184,15 @@ def test_a_successor_with_no_rows_takes_over():
     plan = lw.forecast(rows, 10, like="new=hose", ends="hose=2025-02")
     assert summer(plan) == pytest.approx(300 * 5.2, rel=0.1)
     assert plan.filter(product="hose")["forecast"].max() == 0
+
+
+@pytest.mark.parametrize("first_month", [date(2024, 10, 1), date(2025, 3, 1)])
+def test_a_successor_is_not_counted_twice_in_its_total(first_month):
+    rows = garden(0)[0].filter(pl.col("product") != "new")
+    renamed = (pl.col("product") == "hose") & (pl.col("month") >= first_month)
+    later = rows.with_columns(product=pl.when(renamed).then(pl.lit("new")).otherwise("product"))
+    plan = lw.forecast(later, 10, hierarchy="group/product", like="new=hose", ends="hose=2025-02")
+    assert summer(plan) == pytest.approx(300 * 5.2, rel=0.12)
 
 
 def test_row_order_and_threads_change_nothing():

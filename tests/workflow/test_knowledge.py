@@ -61,8 +61,8 @@ def test_bounds_hold_points_limits_and_totals():
     assert lw.forecast(rows, 12, "drift", bounds=(None, 100), per="horizon")["hi_95"].item() <= 1200
 
 
-def test_a_product_is_zero_after_its_end_and_totals_follow():
-    ends = pl.DataFrame({"product": ["rake"], "last": [date(2025, 2, 1)]})
+@pytest.mark.parametrize("ends", ["rake=2025-02", pl.DataFrame({"product": ["rake"], "last": [date(2025, 2, 1)]})])
+def test_a_product_is_zero_after_its_end_and_totals_follow(ends):
     plan = lw.forecast(shops(), 4, hierarchy=TREE, ends=ends)
     assert_adds_up(plan)
     rake = plan.filter(product="rake")

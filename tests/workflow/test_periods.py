@@ -46,9 +46,11 @@ def test_a_week_belongs_to_the_month_that_holds_most_of_it():
 
 
 def test_totals_across_time_and_series_add_up():
-    plan = lw.forecast(until(shops(), 2024, 7), 17, hierarchy=TREE, per="1y")
+    rows = until(shops(), 2024, 7).filter((pl.col("store") != "Rome") | (pl.col("month") != date(2024, 5, 1)))
+    plan = lw.forecast(rows, 17, gaps="missing", hierarchy=TREE, per="1y")
     assert plan["month"].unique().to_list() == [date(2024, 1, 1), date(2025, 1, 1)]
     assert_adds_up(plan)
+    assert "includes 6 actual values, and estimates 1" in plan.filter(store="Rome", product="hose")["note"][0]
     assert (plan["lo_80"] < plan["forecast"]).all()
 
 

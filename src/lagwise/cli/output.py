@@ -51,12 +51,13 @@ def show(table: "pl.DataFrame") -> None:
         Console(highlight=False, markup=False, emoji=False),
     )
     models: Any = shown["model"].drop_nulls().unique(maintain_order=True) if shown.columns[-1] == "model" else []
-    columns, labels = list[list[str]](), 0
+    columns, labels, room = list[list[str]](), 0, 0.7 * console.width  # the labels are repeated in each block
     for column in shown.drop("model") if len(models) == 1 else shown:
         sizes = sorted(abs(value) for value in column if value) if column.dtype.is_float() else []
         cells = [column.name, *(_cell(value, _decimals(sizes[len(sizes) // 2] if sizes else 1)) for value in column)]
         gaps = [" " * (max(map(cell_len, cells)) - cell_len(cell)) for cell in cells]
-        labels += labels == len(columns) < 3 and not column.dtype.is_float() and column.name != "points"
+        is_label = labels == len(columns) and not column.dtype.is_float() and column.name not in ("points", "forecast")
+        labels += is_label and sum(cell_len(one[0]) + 2 for one in columns) + cell_len(cells[0] + gaps[0]) < room
         columns.append([gap + cell if column.dtype.is_numeric() else cell + gap for cell, gap in zip(cells, gaps)])
     blocks = [columns[:labels]]
     for cells in columns[labels:]:

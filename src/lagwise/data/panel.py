@@ -37,6 +37,10 @@ class Panel:
     def calendar(self) -> Calendar:
         return self.batch.calendar or Calendar()
 
+    def take(self, series: Ints) -> "Panel":
+        ids = self.ids[series] if self.ids.width else self.ids
+        return replace(self, ids=ids, batch=self.batch.take(series), notes=self.notes[series])
+
     def name(self, index: int) -> str:
         return series_name(self.ids, index) or self.value_name
 

@@ -17,6 +17,7 @@ from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.forecast import Forecast, forecast_columns
 from lagwise.workflow.job import Job, Question
 from lagwise.workflow.planner import Plan, as_integers, in_whole_units
+from lagwise.workflow.totals.histories import filled
 from lagwise.workflow.totals.periods import Periods
 from lagwise.workflow.totals.tree import Tree
 
@@ -55,7 +56,8 @@ class Forecasts(NamedTuple):
 
     def take(self, series: Ints) -> "Forecasts":
         columns, sums = ({name: rows[series] for name, rows in part.items()} for part in (self.columns, self.sums))
-        return Forecasts(columns, self.labels[series], self.notes[series], self.failed[series], sums)
+        residuals = None if self.residuals is None else self.residuals[series]
+        return Forecasts(columns, self.labels[series], self.notes[series], self.failed[series], sums, residuals)
 
     def without(self, reasons: dict[int, str]) -> "Forecasts":
         """Blank out these series, in place, unless they have failed already."""
@@ -93,7 +95,7 @@ class Outcome:
         order = series + np.tile(np.arange(len(outcomes)) * len(first.panel), len(first.panel))
         names = pl.Series(unused(SCENARIO, first.panel.ids.columns), list(outcomes) * len(first.panel))
         ids = first.panel.ids[series].with_columns(names) if first.panel.ids.width else names.to_frame()
-        panel = replace(first.panel, ids=ids, batch=first.panel.batch.take(series), notes=first.panel.notes[series])
+        panel = replace(first.panel.take(series), ids=ids)
         forecasts = Forecasts.concat([outcome.forecasts for outcome in outcomes.values()]).take(order)
         opened = None if first.opened is None else first.opened[series]
         return cls(first.job, panel, forecasts, None, opened, None, tuple(outcomes.values()))
@@ -105,11 +107,9 @@ class Outcome:
         if self.tree is None:
             return self
         series = np.arange(self.tree.totals, len(self.panel))
-        ids, batch, notes = self.panel.ids[series, :-1], self.panel.batch.take(series), self.panel.notes[series]
+        panel = replace(self.panel.take(series), ids=self.panel.ids[series, :-1])
         opened = None if self.opened is None else self.opened[series]
-        return Outcome(
-            self.job, replace(self.panel, ids=ids, batch=batch, notes=notes), self.forecasts.take(series), None, opened
-        )
+        return Outcome(self.job, panel, self.forecasts.take(series), None, opened)
 
     @property
     def notes(self) -> Texts:
@@ -150,7 +150,9 @@ class Outcome:
                 columns = {name: np.take_along_axis(column, ahead, axis=1) for name, column in columns.items()}
         else:
             so_far = np.where(periods.sizes() > 0, 0.0, np.nan)
-            so_far[:, 0] = periods.so_far(panel.batch)[0]
+            if periods.before.any():
+                so_far[:, 0] = np.where(self.forecasts.failed, np.nan, periods.so_far(panel.batch, filled(panel.batch)))
+                so_far[:, :1] = self._adding_up(so_far[:, :1])
             columns, steps = (
                 {name: sums + so_far for name, sums in self.forecasts.sums.items()},
                 periods.steps(panel.batch),
@@ -172,7 +174,7 @@ class Outcome:
         if tree is None:
             return points
         by_node = points.reshape(tree.ids.height, -1)
-        return tree.with_totals(by_node[tree.totals :]).reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, tree.with_totals(by_node[tree.totals :]).reshape(points.shape))
 
     def deliver(self) -> Any:
         """The table, as the kind of frame that came in."""

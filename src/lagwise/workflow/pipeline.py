@@ -107,14 +107,25 @@ def forecast_source(
     of_series = replace(asking.take(np.arange(totals, len(whole))), bounds=known.limits if known.bounds else None)
     forecasts = predict_panel(model, seen, ahead, of_series, estimates, stale, **workers).without(lacking)
     if tree and shaped.totals_seen:
-        # A model of all the series together cannot take their sums too, so the default forecasts those.
-        of_totals = chosen_model(None, job.season) if model.joint else model
         sums = replace(seen, ids=tree.ids[:totals], batch=shaped.totals_seen, notes=texts(totals))
         ahead = future_of_totals(tree, shaped.series.batch, ahead, ~forecasts.failed & ~shaped.ended)
-        above = predict_panel(of_totals, sums, ahead, asking.take(np.arange(totals)), **workers)
+        above = _predict_totals(job, sums, ahead, asking.take(np.arange(totals)), **workers)
         forecasts = Forecasts.concat([above, forecasts])
     kept = None if tree or shaped.changed.any() else estimates
     return Outcome(job, whole, settled(forecasts, shaped, known, stretches), kept, opened, tree)
+
+
+def _predict_totals(job: Job, sums: Panel, future: Future, asking: Asking, **workers: Any) -> Forecasts:
+    """The default stands in where the model cannot take a total. A model of all the series together can take none."""
+    default = chosen_model(None, job.season)
+    forecasts = predict_panel(default if job.model.joint else job.model, sums, future, asking, **workers)
+    if not len(again := np.flatnonzero(forecasts.failed)):
+        return forecasts
+    some = sums.take(again)
+    others = predict_panel(default, some, future.take(again), asking.take(again), **workers)
+    order = np.arange(len(sums))
+    order[again] = len(sums) + np.arange(len(again))
+    return Forecasts.concat([forecasts, others]).take(order)
 
 
 def _open_periods(job: Job, shaped: Shaped) -> Bools | None:

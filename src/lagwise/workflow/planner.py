@@ -108,7 +108,7 @@ class Plan:
         batch = self.panel.batch
         places = periods - batch.starts[:, None]
         known = (places >= 0) & (places < batch.lengths[:, None])
-        past = np.where(known, batch.values[np.where(known, batch.offsets[:-1, None] + places, 0)], np.nan)
+        past = np.append(batch.values, np.nan)[np.where(known, batch.offsets[:-1, None] + places, -1)]
         points = self._across(self.columns["forecast"], periods)
         ahead = ~np.isnan(points)
         return np.where(ahead, points, past), ahead

@@ -40,6 +40,10 @@ def settled(base: Forecasts, shaped: Shaped, known: Known, stretches: Stretches 
         points, nodes = overridden(known.overrides, panel, tree, points, ended, (low, high))
         notes[nodes] = join_notes(notes[nodes], texts(len(nodes), "Overridden."))
     new, dead = with_totals(points), with_totals(np.where(ended, 0.0, 1.0)) == 0
+    lacking = with_totals(np.where(failed, 0.0, 1.0)) == 0  # a total has no forecast if none of its series has
+    for column in (new, *extra.values()):
+        column[lacking] = np.nan
+    dead[lacking] = False
     limits = with_totals(floors), np.append(np.full((totals, 1), np.inf), np.full_like(floors, high), axis=0)
     limits[0][:totals] = np.where(limits[0][:totals] < -1e300, -np.inf, limits[0][:totals])
     columns = _moved(base.columns, new, dead, *limits) | extra
@@ -52,9 +56,7 @@ def settled(base: Forecasts, shaped: Shaped, known: Known, stretches: Stretches 
     if tree:
         notes[:totals] = join_notes(notes[:totals], texts_by_code(tree.sums @ failed.astype(np.int64), _left_out))
     own_notes = np.where(np.append(np.zeros(totals, np.bool_), shaped.ended), "", base.notes)
-    return Forecasts(
-        columns, base.labels, join_notes(notes, own_notes), np.append(np.zeros(totals, np.bool_), failed), sums
-    )
+    return Forecasts(columns, base.labels, join_notes(notes, own_notes), lacking, sums)
 
 
 def _moved(
@@ -63,7 +65,7 @@ def _moved(
     old, moved = columns["forecast"], {"forecast": new}
     for name, limits in columns.items():
         if name != "forecast":
-            shifted = np.clip(moved_with_points(limits, old, new), low, high)
+            shifted = np.clip(moved_with_points(limits, old, new, low), low, high)
             shifted = np.where((limits % 1 == 0).all(axis=1, keepdims=True), np.rint(shifted), shifted)
             if name.startswith(("lo_", "hi_")):  # rounding must not push a limit past the point that it held
                 side = 1 if name.startswith("hi_") else -1

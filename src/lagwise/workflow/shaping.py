@@ -10,7 +10,7 @@ from lagwise.data.panel import Panel
 from lagwise.models.estimates import join_notes, texts
 from lagwise.workflow.knowledge.borrowing import ages, from_groups, from_models, long_cycle, with_newcomers, with_pasts
 from lagwise.workflow.knowledge.known import Known
-from lagwise.workflow.totals.histories import have_ended, to_common_end, totals_of
+from lagwise.workflow.totals.histories import have_ended, to_common_end, totals_of, totals_with_pasts
 from lagwise.workflow.totals.tree import Tree
 
 _ENDED = "Its values stop before the table's end, so it counts as ended."
@@ -48,10 +48,11 @@ class Shaped:
         panel = replace(panel, notes=join_notes(notes, panel.notes))
         if tree is None:
             return cls(panel, seen, sources, changed, ended)
-        totals = totals_of(tree, panel.batch)
-        return cls(
-            panel, seen, sources, changed, ended, tree, totals, _lengthened(totals, tree, seen) if pasts else totals
-        )
+        totals = totals_seen = totals_of(tree, panel.batch)
+        if pasts:
+            borrowed = np.where(changed & ~ended, seen.lengths - ages(panel.batch), 0)
+            totals_seen = totals_with_pasts(tree, seen, borrowed, ended | _silent(seen))
+        return cls(panel, seen, sources, changed, ended, tree, totals, totals_seen)
 
     @property
     def whole(self) -> Panel:
@@ -65,9 +66,7 @@ class Shaped:
         return replace(self.series, ids=self.tree.ids, batch=batch, notes=notes)
 
 
-def _lengthened(totals: Batch, tree: Tree, seen: Batch) -> Batch:
-    """A total that is itself new takes its series' borrowed pasts. An older one keeps what really happened."""
-    young = ages(totals) < 1.25 * long_cycle(totals)
-    if not young.any():
-        return totals
-    return Batch.concat([totals, totals_of(tree, seen)]).take(np.arange(len(totals)) + len(totals) * young)
+def _silent(batch: Batch) -> Bools:
+    """Series with nothing but zeros and gaps for the last half of a long cycle."""
+    sold = batch.with_values(np.where(batch.values == 0, np.nan, batch.values))
+    return sold.trailing_gaps() >= max(long_cycle(batch) // 2, 3)

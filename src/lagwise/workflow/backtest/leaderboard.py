@@ -1,7 +1,7 @@
 """The result of a backtest: every forecast, and the scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -57,9 +57,7 @@ class Backtest:
     tree: Tree | None = None  # if there is one, the panel holds its totals and then its series
 
     def _of(self, series: Ints) -> "Backtest":
-        panel = replace(
-            self.panel, ids=self.panel.ids[series], batch=self.panel.batch.take(series), notes=self.panel.notes[series]
-        )
+        panel = self.panel.take(series)
         runs = {
             name: Run({key: part[:, series] for key, part in columns.items()}, labels[:, series], notes[:, series])
             for name, (columns, labels, notes) in self.runs.items()

@@ -120,7 +120,10 @@ def _spliced(own: Floats, donor: Floats, cycle: int, season: int) -> Floats:
     # Each point of the season keeps its mean, so the scatter adds no pattern of its own.
     phases = np.arange(len(earlier)) % max(cycle if cycle <= 53 else season, 1)
     means = (np.bincount(phases, noise) / np.bincount(phases))[phases]
-    return np.concatenate([earlier * np.where(means > 0, noise / np.where(means > 0, means, 1), 1), own])
+    earlier *= np.where(means > 0, noise / np.where(means > 0, means, 1), 1)
+    if not (own % 1 > 0).any():  # counts stay counts, and what rounding leaves is carried on
+        earlier = np.diff(np.rint(np.nancumsum(earlier)), prepend=0) + 0 * earlier
+    return np.concatenate([earlier, own])
 
 
 def with_pasts(batch: Batch, pasts: dict[int, Past]) -> tuple[Batch, Texts]:

@@ -229,10 +229,23 @@ def _end_dates(given: Any, panel: Panel, reading: ReadOptions) -> Rules:
         last = _span(given, "--ends", panel, reading)[1]
         return Rules({}, [last], [last], [0.0], [str(given)])
     pairs = pairs_of(given, "--ends", "lights=2027-06")
-    keys = [id_parts(key, panel.ids.columns, "--ends") for key, _ in pairs]
-    lasts = [_span(date, "--ends", panel, reading)[1] for _, date in pairs]
-    ids = dict(zip(panel.ids.columns, map(list, zip(*keys))))
-    return Rules(ids, lasts, lasts, [0.0] * len(pairs), [f"entry {place + 1}" for place in range(len(pairs))])
+    rules: list[tuple[Any, ...]] = [
+        (ids, _span(date, "--ends", panel, reading)[1], f"entry {place + 1}")
+        for place, (key, date) in enumerate(pairs)
+        for ids in _series_called(key, panel)
+    ]
+    keys, lasts, places = ([rule[part] for rule in rules] for part in range(3))
+    columns: Any = dict(zip(panel.ids.columns, map(list, zip(*keys))))
+    return Rules(columns, lasts, lasts, [0.0] * len(rules), places)
+
+
+def _series_called(key: Any, panel: Panel) -> list[list[str]]:
+    """By all its ids; or one name alone stands for every series that has it."""
+    if panel.ids.width > 1 and not isinstance(key, tuple | list):
+        rows = panel.ids.cast(pl.String).filter(pl.any_horizontal(pl.all() == str(key))).rows()
+        if rows:
+            return list(map(list, rows))
+    return [id_parts(key, panel.ids.columns, "--ends")]
 
 
 def _likenesses(given: Any, panel: Panel, reading: ReadOptions) -> tuple[tuple[list[str], list[str]], ...]:

@@ -93,6 +93,18 @@ def totals_of(tree: Tree, batch: Batch) -> Batch:
     )
 
 
+def totals_with_pasts(tree: Tree, seen: Batch, borrowed: Ints, gone: Bools) -> Batch:
+    """The first `borrowed` periods of each series count only as far as they exceed the sales of those now `gone`.
+
+    So a total grows by a product that was added, and not by one that replaced another.
+    """
+    totals, values = totals_of(tree, seen), filled(seen)
+    lent = np.zeros(len(values))
+    lent[positions(seen.offsets[:-1], borrowed)] = 1
+    parts = (_summed(tree, seen, values * part, totals.starts) for part in (lent, np.repeat(gone, seen.lengths)))
+    return totals.with_values(totals.values - np.maximum(np.minimum(*parts), 0))
+
+
 def future_of_totals(tree: Tree, batch: Batch, future: Future, known: Bools) -> Future:
     """From the future regressors of the series that are `known`."""
     count, horizon, width = future.regressors.shape

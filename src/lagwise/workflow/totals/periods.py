@@ -78,19 +78,18 @@ class Periods:
         sizes[:, 0] += self.before
         return sizes
 
-    def so_far(self, batch: Batch) -> tuple[Floats, Ints]:
-        """The sum of the first period's actual values, and how many there are."""
+    def so_far(self, batch: Batch, values: Floats) -> Floats:
+        """The sum of `values`, which are aligned with the batch, over the history's part of the first period."""
         lengths = np.minimum(self.before, batch.lengths)
-        values, owners = batch.values[batch.last_rows(lengths)], np.repeat(np.arange(len(batch)), lengths)
-        sums, counts = (np.bincount(owners, part, len(batch)) for part in (np.nan_to_num(values), ~np.isnan(values)))
-        return sums.astype(float), counts.astype(np.int64)
+        owners = np.repeat(np.arange(len(batch)), lengths)
+        return np.bincount(owners, values[batch.last_rows(lengths)], len(batch)).astype(float)
 
     def notes(self, batch: Batch) -> Texts:
         """(series, periods)"""
         notes, every = np.full((len(self.keys), self.count), "", object), np.arange(len(self.keys))
         if not len(every):
             return notes
-        actual = self.so_far(batch)[1]
+        actual = self.so_far(batch, np.where(np.isnan(batch.values), 0.0, 1.0)).astype(np.int64)
         notes[:, 0] = texts_by_code((actual << 32) + np.minimum(self.before, batch.lengths) - actual, _under_way)
         last = self.places[:, -1]
         short = texts_by_code((self.sizes()[every, last] << 32) + self.after, _cut_short)
@@ -124,7 +123,7 @@ def _under_way(code: int) -> str:
     actual, missing = divmod(code, 1 << 32)
     if not code:
         return ""
-    lacking = f", and lacks {missing:,}" if missing else ""
+    lacking = f", and estimates {missing:,} that {'is' if missing == 1 else 'are'} missing" if missing else ""
     return f"This period is under way: it includes {counted(actual, 'actual value')}{lacking}."
 
 

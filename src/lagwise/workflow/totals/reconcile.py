@@ -108,8 +108,8 @@ def _scales(batch: Batch) -> Floats:
     return np.where(np.isnan(errors[0]), level, np.fmin(*errors))
 
 
-def moved_with_points(limits: Floats, old: Floats, new: Floats) -> Floats:
-    """Limits after their points have moved. Between zero and its point a limit is scaled, so zero stays zero."""
+def moved_with_points(limits: Floats, old: Floats, new: Floats, floors: Floats) -> Floats:
+    """Limits after their points have moved. Between a floor and its point a limit is scaled, so zero stays zero."""
     with np.errstate(all="ignore"):
-        share = np.where((limits >= 0) & (limits < old) & (new >= 0), limits / old, 1.0)
+        share = np.where(np.isfinite(floors) & (old > floors), np.clip((limits - floors) / (old - floors), 0, 1), 1.0)
     return limits + share * (new - old)
