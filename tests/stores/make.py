@@ -34,6 +34,10 @@ def cases():
     future = {"month": [str(month(48 + step)) for step in range(HORIZON)], "price": [6] * HORIZON}
     yield "with-regressor", lambda: lw.fit(priced, lw.AutoARIMA(), regressors="price"), future
     yield "open-period", lambda: lw.fit(nights(0, 73), lw.Naive(), every="1w", agg="sum").update(nights(73, 79)), None
+    known = {"hierarchy": table.columns[0], "bounds": (0, None), "exclude": f"{month(9)}..{month(11)}", "like": "c=a"}
+    known["ends"] = {"b": month(49)}
+    known["overrides"] = rows({"a": SERIES["a"][:49]}).tail(1)
+    yield "plan", lambda: lw.fit(table, lw.Theta(), **known), None
     yield "single-fit", lambda: lw.AutoETS(season=12).fit(SERIES["c"][:48]), None
 
 

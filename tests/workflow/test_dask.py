@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from planning_support import TREE, shops
 from polars.testing import assert_frame_equal
 from scale_support import by_month, shrink, uneven_panel, with_regressor
 from support import panel_frame, seasonal_series
@@ -63,6 +64,12 @@ def test_workers_read_their_own_pieces(client, folder, tmp_path):
     assert fits.panel.found == lw.fit(rows, "mean").panel.found
     tested = lw.backtest(folder, ["mean"], 3, executor=client)
     assert_frame_equal(tested.forecasts, lw.backtest(rows, ["mean"], 3).forecasts, check_exact=True)
+
+
+@pytest.mark.parametrize("options", [{"per": "1q"}, {"hierarchy": TREE, "quantiles": 0.9}])
+def test_plans_come_from_a_dask_frame(client, options):
+    rows = shops(30)
+    assert_same(lw.forecast(as_dask(rows), 6, executor=client, **options), lw.forecast(rows, 6, **options), client)
 
 
 def test_a_dask_frame_gives_one_out(client):
