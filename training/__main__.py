@@ -22,12 +22,13 @@ ROUND = 25  # batches that are made at once, on the second core
 ROUNDS_OF_A_POOL = 60  # then the series are simulated afresh
 WITH_REGRESSORS = 0.08
 RATE, DECAY = 3e-3, 0.03
+FINISHING_RATE, BLIPS = 4e-4, 0.02  # a short second stage teaches doubt about the last few values
 
 
-def lessons(real: Sequence[Source], rng: np.random.Generator) -> Iterator[Lesson]:
+def lessons(real: Sequence[Source], rng: np.random.Generator, blips: float = 0.0) -> Iterator[Lesson]:
     seed(int(rng.integers(2**31)))
     while True:
-        pool = pool_of(real, rng, simulated=SIMULATED_SERIES)
+        pool = pool_of(real, rng, simulated=SIMULATED_SERIES)._replace(blips=blips)
         for _ in range(ROUNDS_OF_A_POOL):
             picks = rng.choice(len(pool.chances), ROUND * BATCH, p=pool.chances)
             regressed, plain = np.split(picks, [int(WITH_REGRESSORS * len(picks))])
@@ -41,7 +42,7 @@ def lessons(real: Sequence[Source], rng: np.random.Generator) -> Iterator[Lesson
             yield Lesson(*map(torch.cat, zip(*parts)))
 
 
-def train(network: Network, source: Iterator[Lesson], rounds: int) -> None:
+def train(network: Network, source: Iterator[Lesson], rounds: int, rate: float) -> None:
     optimiser, started = Soap(network.parameters(), DECAY), time.time()
     with ThreadPoolExecutor(1) as maker:
         coming = maker.submit(next, source)
@@ -56,19 +57,20 @@ def train(network: Network, source: Iterator[Lesson], rounds: int) -> None:
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 0.3)
                 left = 1 - optimiser.steps / (rounds * ROUND)
-                optimiser.step(RATE * min((optimiser.steps + 1) / 60, 1, left / 0.8))
+                optimiser.step(rate * min((optimiser.steps + 1) / 60, 1, left / 0.8))
                 losses.append(loss.item())
             if number % 20 == 0:
                 print(f"{number / rounds:4.0%} {time.time() - started:5.0f} s  loss {np.mean(losses):.4f}", flush=True)
+    for weight in network.parameters():  # as they are saved
+        weight.data = weight.data.half().float()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder of real series")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--rounds", type=int, default=1000, help=f"of {ROUND * BATCH:,} examples; 0 relearns only paths"
-    )
+    parser.add_argument("--rounds", type=int, default=1000, help=f"of {ROUND * BATCH:,} examples; 0 starts from --out")
+    parser.add_argument("--finishing", type=int, default=120, help="the rounds of the second stage")
     parser.add_argument("--without", nargs="*", default=[], help="sources to leave out, to see how it does on new data")
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
@@ -79,12 +81,14 @@ def main() -> None:
     studied = [source for source in real if source.name not in arguments.without]
     network = Network()
     if arguments.rounds:
-        train(network, lessons(studied, rng), arguments.rounds)
+        train(network, lessons(studied, rng), arguments.rounds, RATE)
     else:
         with np.load(arguments.out) as arrays:
             network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
-    for weight in network.parameters():  # as they will be shipped
-        weight.data = weight.data.half().float()
+    if arguments.finishing:
+        torch.manual_seed(arguments.seed + 1)
+        later = lessons(studied, np.random.default_rng(arguments.seed + 1), BLIPS)
+        train(network, later, arguments.finishing, FINISHING_RATE)
     print(validation.report(network, validation.validation_sets(real)), flush=True)
 
     dependence = paths.learn(network, studied, arguments.seed)

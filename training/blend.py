@@ -51,7 +51,7 @@ def trials(real: Sequence[Source], members: Sequence[Model]) -> Iterator[Trial]:
         batch = Batch.of(Ragged.of_rows([y[:-horizon] for y in cuts]), season)
         network = lw.Pretrained()._predict(lw.Pretrained().estimate(batch), batch, Future.blank(len(cuts), horizon))
         recent, suitability = lw.Auto().members_view(batch)
-        points = auto.member_points(members, recent, suitability, horizon)
+        points = auto.member_points(members, recent, np.tile(suitability, (len(members), 1)), horizon)
         scales = np.array([np.abs(np.diff(y[:-horizon])).mean() for y in cuts])[:, None]
         actual = np.array([y[-horizon:] for y in cuts])
         yield Trial(f"{source.name} {source.frequency}", network, points, recent, suitability, actual, scales)
@@ -71,7 +71,7 @@ def relative_errors(found: Sequence[Trial], blend: auto.Blend) -> Floats:
     rows = []
     for trial in found:
         weights = auto.member_weights(blend, trial.recent, trial.suitability)
-        point = auto.blended(trial.network, trial.points, weights, blend).point
+        point = auto.blended(trial.network, trial.points, weights, trial.suitability, blend).point
         rows.append(errors(trial, point) / errors(trial, trial.network.point))
     return np.array(rows)
 
@@ -80,13 +80,13 @@ def learn(found: Sequence[Trial]) -> auto.Blend:
     count = len(found[0].points)
 
     def blend_of(x: Floats) -> auto.Blend:
-        return auto.Blend(tuple(x[:count].tolist()), tuple(x[count:-2].tolist()), *x[-2:].tolist())
+        return auto.Blend(tuple(x[:count].tolist()), tuple(x[count:-1].tolist()), float(x[-1]))
 
     def loss(x: Floats) -> float:
-        return np.log(relative_errors(found, blend_of(x))).mean() + 0.003 * np.sum(x[:-2] ** 2)
+        return np.log(relative_errors(found, blend_of(x))).mean() + 0.003 * np.sum(x[:-1] ** 2)
 
-    bounds = [(0.0, 0.6)] * (2 * count) + [(0.5, 3.0), (0.5, 4.0)]
-    start = np.array([0.1] * (2 * count) + [1.5, 1.0])
+    bounds = [(0.0, 0.6)] * (2 * count) + [(0.5, 3.0)]
+    start = np.array([0.1] * (2 * count) + [1.5])
     return blend_of(minimize(lambda x: 100 * loss(x), start, bounds=bounds, options={"maxiter": 25}).x.round(2))
 
 

@@ -72,6 +72,17 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
 
 
 @jit
+def blip(y: Floats, origin: int) -> None:
+    """The last few values are odd, and it is over at once: a late delivery, a bulk order."""
+    factors, size = np.ones(len(y)), between(2, 10) if chance(0.6) else between(10, 1e3)
+    if chance(0.45):
+        factors[origin - randint(1, 4) : origin] = 0
+    else:
+        factors[origin - 1 - chance(0.15) : origin] = size
+    _scale(y, factors)
+
+
+@jit
 def _flag(n: int, rate: float, length: int) -> Floats:
     flag, rhythm = np.zeros(n), length * randint(2, 6) if chance(0.2) else 0
     for t in range(0, n, length):

@@ -14,7 +14,7 @@ from lagwise.kernels.pretrained.view import Series, View
 from lagwise.models.pretrained.inputs import effects_on, view_of
 from training.calendars import FREQUENCIES, all_dates, any_date_row, period_starts
 from training.corpus import Source
-from training.events import REGRESSORS, add_regressors, befall
+from training.events import REGRESSORS, add_regressors, befall, blip
 from training.simulate import (
     as_counts,
     between,
@@ -43,6 +43,7 @@ class Pool(NamedTuple):
     date_rows: Ints
     simulated: Bools
     chances: Floats
+    blips: float = 0.0  # the share of examples that end in one
 
 
 class Examples(NamedTuple):
@@ -132,6 +133,8 @@ def _cut(pool: Pool, pick: int, ahead: int, regressed: bool, varied: bool) -> tu
     if np.nanmin(y) >= 0 and origin > 2 and chance(0.45 if pool.simulated[pick] else 0.09):
         skip = befall(y, origin, short, long)
         y, origin, start = y[skip:], origin - skip, start + skip
+    elif pool.blips and np.nanmin(y) >= 0 and origin > 8 and chance(pool.blips):
+        blip(y, origin)
     return y, origin, start
 
 

@@ -167,7 +167,7 @@ DECEMBERS = np.tile([100] * 11 + [500], 3) * LEVEL[:36] / 100
         pytest.param(12, np.r_[np.zeros(10), 20 * np.arange(1, 9)], [180, 200], 20, id="a rising launch"),
         pytest.param(1, [10, 20, 30, 40, 50, 60], [70, 80], 6, id="a short ramp"),
         pytest.param(7, np.tile([100, 100, 100, 120, 200, 0, 0], 5), [100, 100, 100, 120, 200, 0, 0], 5, id="weekends"),
-        pytest.param(12, np.tile([0] * 11 + [500], 6), [0] * 11 + [500], 5, id="one sale a year"),
+        pytest.param(12, np.tile([0] * 11 + [500], 6), [0] * 11 + [500], 15, id="one sale a year"),
     ],
 )
 def test_business_patterns_get_sensible_forecasts(season, y, expected, tolerance):

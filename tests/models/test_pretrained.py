@@ -124,7 +124,7 @@ def test_a_promotion_and_a_price_are_stated_in_the_users_terms():
     }
     fit, table = forecast_with(mean * np.exp(rng.normal(0, 0.05, n)), 14, **columns)
     assert_allclose(table["forecast"], mean[-14:], rtol=0.06)
-    assert fit.effects["promotion"].size == pytest.approx(0.96, abs=0.04)
+    assert fit.effects["promotion"].size == pytest.approx(0.96, abs=0.05)  # three standard errors
     assert fit.effects["price"].size == pytest.approx(-1.5, abs=0.08)
     for words in (
         "promotion adds 9",

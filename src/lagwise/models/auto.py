@@ -12,14 +12,15 @@ from lagwise.data.batch import Batch, Future
 from lagwise.data.wording import listed
 from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
 from lagwise.kernels.pretrained.study import FEW_PHASES
-from lagwise.models.baselines import SeasonalNaive
+from lagwise.models.arima.spec import ARIMA
+from lagwise.models.baselines import Naive
+from lagwise.models.compose.transformed import Log
 from lagwise.models.contract import Model
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
-from lagwise.models.pretrained.spec import Pretrained
-from lagwise.models.smoothing.ets import AutoETS
+from lagwise.models.pretrained.spec import Pretrained, near_history
 from lagwise.models.theta import Theta
 
 
@@ -29,11 +30,11 @@ class Blend(NamedTuple):
     plain: Sequence[float]  # each member's weight for a series without a season
     seasonal: Sequence[float]
     tolerance: float  # a member that is this many spreads from the network counts half
-    lasting_power: float  # see `blended`
 
 
-MEMBERS: tuple[Model, ...] = (AutoETS(), Theta(method="dynamic", shrink_season=True), SeasonalNaive())
-BLEND = Blend(plain=(0.1, 0.1, 0.1), seasonal=(0.15, 0.15, 0.05), tolerance=1.5, lasting_power=1.0)
+MEMBERS: tuple[Model, ...] = (Theta(), Naive(), Log(ARIMA((1, 0, 0), (0, 1, 1), method="css")))
+BLEND = Blend(plain=(0.09, 0.19, 0.0), seasonal=(0.08, 0.0, 0.17), tolerance=1.33)
+LASTING_POWER = 1.5  # any lower, and the points of sporadic demand add up to too little
 LONGEST_HISTORY = 120  # that the members see
 _DECILES = PROBABILITIES.index(0.1), PROBABILITIES.index(0.9)
 
@@ -67,20 +68,21 @@ class Auto(Pretrained):
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
         network = super()._predict(estimates, batch, future)
         recent, suitability = self.members_view(batch)
-        points = member_points(MEMBERS, recent, suitability, future.horizon)
-        return blended(network, points, member_weights(BLEND, recent, suitability), BLEND)
+        weights = member_weights(BLEND, recent, suitability)
+        blend = blended(network, member_points(MEMBERS, recent, weights, future.horizon), weights, suitability, BLEND)
+        return replace(blend, point=near_history(blend.point, batch))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
         return AutoFit(self, estimates, batch, index)
 
 
-def member_points(members: Sequence[Model], batch: Batch, suitability: Floats, horizon: int) -> Floats:
-    """(members, series, horizon), NaN where a member has none."""
+def member_points(members: Sequence[Model], batch: Batch, weights: Floats, horizon: int) -> Floats:
+    """(members, series, horizon), NaN where a member has none, or no weight."""
     points = np.full((len(members), len(batch), horizon), np.nan)
-    if len(series := np.flatnonzero(suitability)):
-        some, future = batch.take(series), Future.blank(len(series), horizon)
-        for member, rows in zip(members, points):
-            rows[series] = member.predict(member.estimate(some), some, future).point
+    for member, weight, rows in zip(members, weights, points):
+        if len(series := np.flatnonzero(weight)):
+            some = batch.take(series)
+            rows[series] = member.predict(member.estimate(some), some, Future.blank(len(series), horizon)).point
     return points
 
 
@@ -89,14 +91,16 @@ def member_weights(blend: Blend, batch: Batch, suitability: Floats) -> Floats:
     return np.where(batch.seasons > 1, np.array(blend.seasonal)[:, None], np.array(blend.plain)[:, None]) * suitability
 
 
-def blended(network: Learnt, points: Floats, weights: Floats, blend: Blend) -> Learnt:
+def blended(network: Learnt, points: Floats, weights: Floats, suitability: Floats, blend: Blend) -> Learnt:
     """Move the network's distribution toward its members' points.
 
     The point is the mean of the noise round the median of the level: as far as an error would last, the chance of a
-    boom or a bust does not tilt the plan. A member counts for less the further it strays, so none can carry it away.
+    boom or a bust does not tilt the plan. Sporadic and spiky demand keeps its mean, so that it adds up. A member counts
+    for less the further it strays, so none can carry the point away.
     """
     steps = np.arange(1, network.point.shape[1] + 1)
-    lasting = lasting_share(network.dependence, steps) ** blend.lasting_power
+    lasting = lasting_share(network.dependence, steps) ** LASTING_POWER
+    lasting += (1 - lasting) * suitability[:, None]
     point = network.point + lasting * (network.knots[:, :, MIDDLE] - network.point)
     low, high = (network.knots[:, :, place] for place in _DECILES)
     pull = np.zeros_like(point)
@@ -105,7 +109,8 @@ def blended(network: Learnt, points: Floats, weights: Floats, blend: Blend) -> L
             away = member - point
             pull += np.nan_to_num(weight[:, None] * away / (1 + (2 * away / (high - low) / blend.tolerance) ** 2))
     floors = network.floors[:, None]
-    knots = np.maximum(network.knots + pull[:, :, None], floors[:, :, None])
+    knots = network.knots + pull[:, :, None] * (network.knots > floors[:, :, None])  # a chance of nothing remains
+    np.maximum(knots, floors[:, :, None], out=knots)
     return replace(network, point=np.maximum(point + pull, floors), knots=knots)
 
 

@@ -82,9 +82,7 @@ class Pretrained(Model):
         totals_so_far = _running_total_floors(batch)
         floors = np.maximum(np.where(series.signed, -np.inf, 0.0), totals_so_far)
         np.maximum(knots, floors[:, None, None], out=knots)
-        leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
-        means = np.clip(means, (low - leeway)[:, None], (high + leeway)[:, None])
-        means = np.clip(means, knots[:, :, 0], knots[:, :, -1])
+        means = np.clip(near_history(means, batch), knots[:, :, 0], knots[:, :, -1])
         constant = np.flatnonzero(low == high)
         knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
         means[constant] = low[constant, None]
@@ -116,6 +114,12 @@ class Pretrained(Model):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> PretrainedFit:
         return PretrainedFit(self, estimates, batch, index)
+
+
+def near_history(points: Floats, batch: Batch) -> Floats:
+    low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
+    leeway = FURTHEST_POINT * (high - low + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
+    return np.clip(points, (low - leeway)[:, None], (high + leeway)[:, None])
 
 
 def _widen_beyond_reach(knots: Floats, dependence: Floats, series: Series, steps: Ints) -> None:
