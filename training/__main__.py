@@ -22,13 +22,13 @@ ROUND = 25  # batches that are made at once, on the second core
 ROUNDS_OF_A_POOL = 60  # then the series are simulated afresh
 WITH_REGRESSORS = 0.08
 RATE, DECAY = 3e-3, 0.03
-FINISHING_RATE, BLIPS = 4e-4, 0.02  # a short second stage teaches doubt about the last few values
+FINISHING_RATE, RARITIES = 4e-4, 0.04  # a short second stage dwells on cases that are otherwise too rare to learn
 
 
-def lessons(real: Sequence[Source], rng: np.random.Generator, blips: float = 0.0) -> Iterator[Lesson]:
+def lessons(real: Sequence[Source], rng: np.random.Generator, rarities: float = 0.0) -> Iterator[Lesson]:
     seed(int(rng.integers(2**31)))
     while True:
-        pool = pool_of(real, rng, simulated=SIMULATED_SERIES)._replace(blips=blips)
+        pool = pool_of(real, rng, simulated=SIMULATED_SERIES)._replace(rarities=rarities)
         for _ in range(ROUNDS_OF_A_POOL):
             picks = rng.choice(len(pool.chances), ROUND * BATCH, p=pool.chances)
             regressed, plain = np.split(picks, [int(WITH_REGRESSORS * len(picks))])
@@ -87,7 +87,7 @@ def main() -> None:
             network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
     if arguments.finishing:
         torch.manual_seed(arguments.seed + 1)
-        later = lessons(studied, np.random.default_rng(arguments.seed + 1), BLIPS)
+        later = lessons(studied, np.random.default_rng(arguments.seed + 1), RARITIES)
         train(network, later, arguments.finishing, FINISHING_RATE)
     print(validation.report(network, validation.validation_sets(real)), flush=True)
 

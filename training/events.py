@@ -75,11 +75,22 @@ def befall(y: Floats, origin: int, short: int, long: float) -> int:
 def blip(y: Floats, origin: int) -> None:
     """The last few values are odd, and it is over at once: a late delivery, a bulk order."""
     factors, size = np.ones(len(y)), between(2, 10) if chance(0.6) else between(10, 1e3)
-    if chance(0.45):
-        factors[origin - randint(1, 4) : origin] = 0
+    if chance(0.55):
+        factors[origin - 1 - chance(0.7) - chance(0.15) : origin] = 0
     else:
         factors[origin - 1 - chance(0.15) : origin] = size
     _scale(y, factors)
+
+
+@jit
+def slow_mover(n: int) -> Floats:
+    """Single units or whole packs, so that many values are exactly alike."""
+    rate, single, wobble = between(0.05, 2.5), chance(0.5), between(1e-5, 0.1) if chance(0.3) else 0.0
+    y = np.empty(n)
+    for t in range(n):
+        count = np.random.poisson(rate)
+        y[t] = (min(count, 1) if single else count) * (1 + wobble * normal())
+    return np.abs(y) * (1 if chance(0.6) else randint(2, 100))
 
 
 @jit

@@ -14,7 +14,7 @@ from lagwise.kernels.pretrained.view import Series, View
 from lagwise.models.pretrained.inputs import effects_on, view_of
 from training.calendars import FREQUENCIES, all_dates, any_date_row, period_starts
 from training.corpus import Source
-from training.events import REGRESSORS, add_regressors, befall, blip
+from training.events import REGRESSORS, add_regressors, befall, blip, slow_mover
 from training.simulate import (
     as_counts,
     between,
@@ -43,7 +43,7 @@ class Pool(NamedTuple):
     date_rows: Ints
     simulated: Bools
     chances: Floats
-    blips: float = 0.0  # the share of examples that end in one
+    rarities: float = 0.0  # the share of examples that end in a blip, and of those that are new slow movers
 
 
 class Examples(NamedTuple):
@@ -128,12 +128,15 @@ def _cut(pool: Pool, pick: int, ahead: int, regressed: bool, varied: bool) -> tu
     y, origin = whole[start : origin + ahead].copy(), origin - start
     if not varied:
         return y, origin, start
+    if pool.rarities and short <= 7 and chance(pool.rarities):
+        length = min(int(between(2, 45)), origin)
+        return slow_mover(len(y) - origin + length), length, start + origin - length
     if not pool.simulated[pick]:
         y = _vary(y, pool, pick)
     if np.nanmin(y) >= 0 and origin > 2 and chance(0.45 if pool.simulated[pick] else 0.09):
         skip = befall(y, origin, short, long)
         y, origin, start = y[skip:], origin - skip, start + skip
-    elif pool.blips and np.nanmin(y) >= 0 and origin > 8 and chance(pool.blips):
+    elif pool.rarities and np.nanmin(y) >= 0 and origin > 8 and chance(pool.rarities):
         blip(y, origin)
     return y, origin, start
 

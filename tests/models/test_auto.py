@@ -62,6 +62,34 @@ def test_a_running_total_never_falls():
     assert table["forecast"].is_sorted()
 
 
+def test_the_planners_files_get_the_forecasts_that_they_call_for():
+    exports = HERE / "cases" / "exports"
+    future = exports / "text-regressor.future.csv"
+    points = lw.forecast(exports / "text-regressor.csv", 8, regressors="promo", future=future)["forecast"]
+    assert_allclose(points[[2, 6]], 350, atol=15)
+    assert_allclose(points[[0, 1, 3, 4, 5, 7]], 200, atol=10)
+    assert 335 <= lw.forecast(exports / "future-rows-in-file.csv", 8, regressors="promo")["forecast"][2] <= 365
+    load = pl.read_csv(exports / "dst-spring.csv", try_parse_dates=True)
+    hours = lw.forecast(load.with_columns(pl.col("time").dt.replace_time_zone("Europe/Berlin")), 47)
+    assert 92 <= hours.filter(pl.col("time").dt.strftime("%d %H") == "31 08")["forecast"].item() <= 108
+    share = lw.forecast(exports / "percent-near-100.csv", 18, bounds=(0, 100))
+    assert 96 <= share["forecast"][5] <= share["hi_95"].max() <= 100
+
+
+@pytest.mark.parametrize("season", [1, 7, 12])
+def test_a_new_slow_mover_stays_slow(season):
+    patterns = {f"{code:03}": np.array(list(f"{code:b}"), float) * 12 for code in range(8, 512)}
+    table = lw.forecast(panel_frame(patterns), 6, season=season)
+    assert table["forecast"].quantile(0.95) < 1.1 * 12
+    assert table["forecast"].max() <= 2 * 12
+
+
+def test_sporadic_points_add_up():
+    counts = np.random.default_rng(0).poisson(0.3, (100, 200))
+    table = lw.forecast(panel_frame({str(i): y for i, y in enumerate(counts)}), 14, season=7)
+    assert table["forecast"].mean() == pytest.approx(0.3, rel=0.08)
+
+
 def test_members_join_gradually_and_only_where_they_suit():
     y = seasonal_series(60)
     shares = [lw.Auto(12).fit(y[:length]).members["Pretrained"] for length in range(20, 45)]
@@ -80,7 +108,7 @@ def sweep(make, settings, horizon=12):
     """The mean error over several draws, for each setting. `make` gives a history and the mean that follows it."""
     errors = []
     for setting in settings:
-        cases = [make(np.random.default_rng(seed), setting) for seed in range(24)]
+        cases = [make(np.random.default_rng(seed), setting) for seed in range(60)]
         table = lw.forecast(panel_frame({f"{seed:02}": y for seed, (y, _) in enumerate(cases)}), horizon)
         means = np.array([mean for _, mean in cases])
         errors.append(np.abs(table["forecast"].to_numpy().reshape(means.shape) - means).mean(axis=0) / means.mean())

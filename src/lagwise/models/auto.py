@@ -33,7 +33,7 @@ class Blend(NamedTuple):
 
 
 MEMBERS: tuple[Model, ...] = (Theta(), Naive(), Log(ARIMA((1, 0, 0), (0, 1, 1), method="css")))
-BLEND = Blend(plain=(0.09, 0.19, 0.0), seasonal=(0.08, 0.0, 0.17), tolerance=1.33)
+BLEND = Blend(plain=(0.05, 0.17, 0.0), seasonal=(0.06, 0.0, 0.15), tolerance=1.42)
 LASTING_POWER = 1.5  # any lower, and the points of sporadic demand add up to too little
 LONGEST_HISTORY = 120  # that the members see
 _DECILES = PROBABILITIES.index(0.1), PROBABILITIES.index(0.9)

@@ -23,6 +23,7 @@ GAPS = MEAN_SOURCE + 1  # between neighbouring quantiles, from the median down a
 OUTPUTS = GAPS + 2 * MIDDLE
 LEAN_SIZE, SHIFT_SIZE, GAP_SIZE = 0.02, 0.2, 0.2
 STRETCH = 0.15  # shifts and gaps grow by this share of the distance from the anchor
+_LEEWAY = 0.25  # beyond the candidates, as a share of their range
 ROWS = 6  # worked on together, which fills the registers
 
 
@@ -64,6 +65,7 @@ def decode(outputs: Singles, view: View, signed: Bools, knots: Floats, means: Fl
             anchor, scale, quantiles = view.anchors[i, j], view.scales[i, j], knots[i, j]
             floor = -math.inf if signed[i] else -anchor / scale
             mean = _decode_step(outputs[i * steps + j], view.step_inputs[i, j], floor, quantiles)
+            mean = _hold_near_candidates(view.step_inputs[i, j], mean, quantiles)
             for k in range(len(quantiles)):
                 quantiles[k] = 0.0 if quantiles[k] <= floor else anchor + scale * quantiles[k]
             means[i, j] = 0.0 if mean <= floor else anchor + scale * mean
@@ -90,6 +92,22 @@ def _decode_step(out: Singles, inputs: Singles, floor: float, quantiles: Floats)
     centre = _unsquash(_weighed(out[MEAN_GATES:], inputs))
     weighed = centre + (1 + STRETCH * abs(centre)) * (lean + SHIFT_SIZE * out[SHIFTS + 1])
     return weighed + (summed - weighed) / (1 + math.exp(-out[MEAN_SOURCE]))
+
+
+@inner_loop
+def _hold_near_candidates(inputs: Singles, mean: float, quantiles: Floats) -> float:
+    """On a history unlike any that it has learnt from, the network must not stray far beyond every plain forecast."""
+    absent, low, high = inputs[CANDIDATES + FACTS :], 0.0, 0.0
+    for i in range(CANDIDATES):
+        if not absent[i]:
+            low, high = min(low, inputs[i]), max(high, inputs[i])
+    low, high, median = _unsquash(low), _unsquash(high), quantiles[MIDDLE]
+    margin, edge = _LEEWAY * (high - low) + 1, clip(median, low, high)
+    if abs(median - edge) > margin:
+        for i in range(len(quantiles)):
+            if (quantiles[i] - edge) * (median - edge) > 0:
+                quantiles[i] = edge + (quantiles[i] - edge) * margin / abs(median - edge)
+    return clip(mean, low - margin, high + margin)
 
 
 @inner_loop
