@@ -12,7 +12,7 @@ from lagwise.workflow.totals.tree import Tree
 
 METHODS = ("scaled", "bottom-up", "top-down", "ols", "structural", "wls", "mint")
 NEED_RESIDUALS = ("wls", "mint")
-SCALE_POWER = 1.0  # chosen on validation windows by benchmarks/hierarchies.py
+SCALE_POWER = 0.75  # chosen on validation windows by benchmarks/hierarchies.py
 _RECENT = 100  # periods, from which a series' scale is taken
 
 
