@@ -84,6 +84,11 @@ def test_a_new_slow_mover_stays_slow(season):
     assert table["forecast"].max() <= 2 * 12
 
 
+def test_a_first_sale_after_years_of_none_promises_no_boom():
+    forecast = lw.Auto(12).fit([0] * 47 + [1]).forecast(12)
+    assert forecast.quantile(0.95).max() <= 10
+
+
 def test_sporadic_points_add_up():
     counts = np.random.default_rng(0).poisson(0.3, (100, 200))
     table = lw.forecast(panel_frame({str(i): y for i, y in enumerate(counts)}), 14, season=7)

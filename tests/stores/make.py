@@ -35,6 +35,7 @@ def cases():
     yield "with-regressor", lambda: lw.fit(priced, lw.AutoARIMA(), regressors="price"), future
     yield "open-period", lambda: lw.fit(nights(0, 73), lw.Naive(), every="1w", agg="sum").update(nights(73, 79)), None
     known = {"hierarchy": table.columns[0], "bounds": (0, None), "exclude": f"{month(9)}..{month(11)}", "like": "c=a"}
+    known["reconcile"] = "structural"
     known["ends"] = {"b": month(49)}
     known["overrides"] = rows({"a": SERIES["a"][:49]}).tail(1)
     yield "plan", lambda: lw.fit(table, lw.Theta(), **known), None

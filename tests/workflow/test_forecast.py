@@ -25,7 +25,7 @@ def test_results_do_not_depend_on_threads_row_order_or_neighbours(model):
         table, lw.forecast(FRAME.sample(fraction=1, shuffle=True, seed=0), 5, model, threads=3), check_exact=True
     )
     assert_frame_equal(table, lw.fit(FRAME, model).forecast(5), check_exact=True)
-    alone = type(model)(season=12).fit(SERIES["s077"]).forecast(5)
+    alone = model.fit(FRAME.filter(unique_id="s077").to_pandas().set_index("ds")["y"]).forecast(5)
     assert_array_equal(
         table.filter(unique_id="s077")["forecast", "lo_95", "hi_95"].to_numpy().T, [alone.point, *alone.interval()]
     )

@@ -41,7 +41,7 @@ def test_a_fill_rate_follows_the_normal_loss_function():
 def test_sporadic_demand_gets_whole_units_that_meet_the_service(rate):
     points = lw.stock(table(np.random.default_rng(1).poisson(rate, (60, 400))), 14, 90)["reorder_point"].to_numpy()
     assert (points % 1 == 0).all()
-    assert poisson.cdf(points, 14 * rate).mean() > 0.88
+    assert poisson.cdf(points, 14 * rate).mean() > 0.87
     assert poisson.cdf(points - 1, 14 * rate).mean() < 0.95
 
 

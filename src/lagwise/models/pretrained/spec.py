@@ -82,7 +82,10 @@ class Pretrained(Model):
         totals_so_far = _running_total_floors(batch)
         floors = np.maximum(np.where(series.signed, -np.inf, 0.0), totals_so_far)
         np.maximum(knots, floors[:, None, None], out=knots)
-        means = np.clip(near_history(means, batch), knots[:, :, 0], knots[:, :, -1])
+        held = near_history(means, batch)
+        if (lowered := (held < means) & (floors[:, None] == 0)).any():  # the limits come down with their point
+            knots[lowered] *= (held[lowered] / means[lowered])[:, None]
+        means = np.clip(held, knots[:, :, 0], knots[:, :, -1])
         constant = np.flatnonzero(low == high)
         knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
         means[constant] = low[constant, None]

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ def _printable(text: str) -> str:
 
 def _shown(table: "Table") -> tuple[str, list[list[str]]]:
     cut = f" (the first {SHOWN_ROWS} of {len(table.rows):,} rows)" * (len(table.rows) > SHOWN_ROWS)
-    return table.title + cut, Table("", table.columns, table.formats, table.rows[:SHOWN_ROWS]).cells()
+    return table.title + cut, replace(table, rows=table.rows[:SHOWN_ROWS]).cells()
 
 
 def _table_text(table: "Table") -> str:
