@@ -78,6 +78,10 @@ class Batch:
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
 
+    def without_zeros(self) -> Self:
+        """With a gap for each zero."""
+        return self.with_values(np.where(self.values == 0, np.nan, self.values))
+
     def with_regressors(self, added: Floats, names: Sequence[str]) -> Self:
         regressors = np.ascontiguousarray(np.concatenate([self.regressors, added], axis=1))
         return replace(self, regressors=regressors, regressor_names=(*self.regressor_names, *names))

@@ -88,6 +88,11 @@ class ReadOptions:
             raise InputError(f"There is no option {unknown[0]}. {advice}")
         return cls(**keywords)
 
+    @classmethod
+    def among(cls, keywords: dict[str, Any]) -> Self:
+        """The options in keywords that also hold others."""
+        return cls(**{name: keywords.get(name) for name in cls.__dataclass_fields__})
+
 
 _CHOICES = {
     "date_order": ("dmy", "mdy", "ymd"),

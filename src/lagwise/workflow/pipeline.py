@@ -1,7 +1,7 @@
 """The one pipeline: read, fit, predict distributions, ask them, reconcile, write.
 
-The call, the command, saved fits, the report, stock levels, and each bucket of a streamed or distributed table all go
-through `run`.
+The call, the command, saved fits, the report, and each bucket of a streamed or distributed table go through `run`.
+Stock levels and the backtests of plans join at `forecast_source`.
 """
 
 import os

@@ -68,5 +68,4 @@ class Shaped:
 
 def _silent(batch: Batch) -> Bools:
     """Series with nothing but zeros and gaps for the last half of a long cycle."""
-    sold = batch.with_values(np.where(batch.values == 0, np.nan, batch.values))
-    return sold.trailing_gaps() >= max(long_cycle(batch) // 2, 3)
+    return batch.without_zeros().trailing_gaps() >= max(long_cycle(batch) // 2, 3)

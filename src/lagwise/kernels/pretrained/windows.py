@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lagwise.arrays import Floats
+from lagwise.kernels.numerics.ranks import select
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
 
@@ -77,35 +78,13 @@ def gather(x: Floats, start: int, stop: int, room: Floats) -> int:
 
 
 @inner_loop
-def _select(room: Floats, count: int, rank: int) -> float:
-    """Hoare's quickselect, which reorders the first `count` entries."""
-    low, high = 0, count - 1
-    while low < high:
-        pivot, i, j = room[rank], low, high
-        while i <= j:
-            while room[i] < pivot:
-                i += 1
-            while room[j] > pivot:
-                j -= 1
-            if i <= j:
-                room[i], room[j] = room[j], room[i]
-                i += 1
-                j -= 1
-        if j < rank:
-            low = i
-        if rank < i:
-            high = j
-    return room[rank]
-
-
-@inner_loop
 def quantile(room: Floats, count: int, share: float) -> float:
     """Of the first `count` entries, none NaN, which it reorders."""
     if count == 0:
         return np.nan
     place = share * (count - 1)
     rank = int(place)
-    below = _select(room, count, rank)
+    below = select(room, count, rank)
     if place == rank:
         return below
     above = room[rank + 1]

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from lagwise.kernels.runtime.compiler import CHECK_BOUNDS
+from lagwise.kernels.runtime.vectors import pointer_to, repeated
 
 Lanes: TypeAlias = Any
 WIDTH = 8
@@ -36,16 +36,7 @@ class _LanesModel(models.PrimitiveModel):
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _LANES:
         return value
-    value = context.cast(builder, value, kind, types.float64)
-    head = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(head, head, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-
-def _row(context: Any, builder: Any, kind: Any, value: Any, index: Any) -> Any:
-    array = context.make_array(kind)(context, builder, value)
-    if CHECK_BOUNDS:
-        cgutils.do_boundscheck(context, builder, index, builder.sdiv(array.nitems, index.type(WIDTH)))
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [index])
+    return repeated(builder, _VECTOR, context.cast(builder, value, kind, types.float64))
 
 
 def _holds_rows(array: Any) -> bool:
@@ -69,7 +60,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Row `index` of a C-contiguous (n, WIDTH) array."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_row(context, builder, sig.args[0], *args), align=8, typ=_VECTOR)
+        return builder.load(pointer_to(context, builder, _VECTOR, sig.args[0], *args), align=8, typ=_VECTOR)
 
     return (_LANES(array, types.intp), emit) if _holds_rows(array) else None
 
@@ -79,7 +70,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Set row `index` of a C-contiguous (n, WIDTH) array to lanes, or to one number."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        row = _row(context, builder, sig.args[0], args[0], args[1])
+        row = pointer_to(context, builder, _VECTOR, sig.args[0], args[0], args[1])
         builder.store(_widen(context, builder, args[2], sig.args[2]), row, align=8)
 
     return (types.void(array, types.intp, types.unliteral(value)), emit) if _holds_rows(array) else None

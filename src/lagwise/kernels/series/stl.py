@@ -8,6 +8,7 @@ import numpy as np
 from lagwise.arrays import Floats, Ints
 from lagwise.kernels.numerics.centring import ROUNDING, largest_size, standardise
 from lagwise.kernels.numerics.loess import Loess, smooth
+from lagwise.kernels.numerics.ranks import select
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
 from lagwise.kernels.series.gaps import fill_gaps
 
@@ -49,19 +50,9 @@ def _running_mean(y: Floats, count: int, window: int, out: Floats) -> None:
 
 @inner_loop
 def median(values: Floats) -> float:
-    """By Hoare's selection, which reorders the values."""
-    middle, low, high = values.size // 2, 0, values.size - 1
-    while low < high:
-        pivot, i, j = values[middle], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        low, high = (i if j < middle else low), (j if middle < i else high)
+    """Reorders the values."""
+    middle = values.size // 2
+    select(values, values.size, middle)
     below = values[middle] if values.size % 2 else -np.inf
     for i in range(middle):
         below = max(below, values[i])

@@ -122,7 +122,7 @@ class Pretrained(Model):
 def near_history(points: Floats, batch: Batch) -> Floats:
     """Zeros do not count toward the range, since a slow mover's say nothing of how far it may grow."""
     low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
-    least = batch.with_values(np.where(batch.values == 0, np.nan, batch.values)).reduce(np.fmin)
+    least = batch.without_zeros().reduce(np.fmin)
     leeway = FURTHEST_POINT * (np.nan_to_num(high - least) + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
     return np.clip(points, (low - leeway)[:, None], (high + leeway)[:, None])
 

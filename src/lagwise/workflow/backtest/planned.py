@@ -1,5 +1,6 @@
 """Backtests of a whole plan: at each origin the pipeline runs as it would have then, totals and knowledge included."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,9 +27,7 @@ def planned_backtest(
     models: dict[str, Model], panel: Panel, known: Known, shaped: Shaped, cuts: Ints, plan: Plan, **workers: Any
 ) -> Backtest:
     """`cuts` are of the totals and then the series. The last model is the baseline, which knows only the hierarchy."""
-    whole, totals = shaped.whole, shaped.tree.totals if shaped.tree else 0
-    first_steps = np.zeros((len(cuts), len(panel)), np.int64)
-    first_steps[:, shaped.sources] = cuts[:, totals:] + shaped.series.batch.starts
+    whole, first_steps = shaped.whole, np.tile(panel.batch.starts, (len(cuts), 1))
     if shaped.tree:
         first_steps[:] = cuts[:, :1] + whole.batch.starts[0]
     else:  # a newcomer with no rows names its model as its source, and must not move that one's origin
@@ -58,7 +57,7 @@ def planned_backtest(
     return Backtest(whole, plan, cuts, actual, scales, runs, shaped.tree)
 
 
-def _outcomes(job: Job, panel: Panel, known: Known, first_steps: Ints, plan: Plan, **workers: Any) -> Any:
+def _outcomes(job: Job, panel: Panel, known: Known, first_steps: Ints, plan: Plan, **workers: Any) -> Iterator[Outcome]:
     batch, model, every = panel.batch, job.model, np.arange(len(panel))
     kept, skip = Estimates.none(len(batch)), np.zeros(len(batch), np.int64)
     for firsts in first_steps:
@@ -71,10 +70,7 @@ def _outcomes(job: Job, panel: Panel, known: Known, first_steps: Ints, plan: Pla
             if len(fresh):
                 kept = overwritten(kept, fresh, estimate_panel(model, past, fresh, **workers))
             estimates = model.still_valid(kept, past.named(model.joint))
-        outcome: Outcome = forecast_source(
-            job, past, known, estimates, known_future(batch, every, cuts, plan.horizon), **workers
-        )
-        yield outcome
+        yield forecast_source(job, past, known, estimates, known_future(batch, every, cuts, plan.horizon), **workers)
 
 
 def _before(batch: Batch, skip: Ints, cuts: Ints, firsts: Ints) -> Batch:

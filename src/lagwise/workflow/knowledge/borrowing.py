@@ -36,7 +36,7 @@ def long_cycle(batch: Batch) -> int:
 
 def ages(batch: Batch) -> Ints:
     """The periods since each series' first value that is not zero."""
-    return batch.lengths - batch.with_values(np.where(batch.values == 0, np.nan, batch.values)).leading_gaps()
+    return batch.lengths - batch.without_zeros().leading_gaps()
 
 
 def with_newcomers(panel: Panel, like: tuple[tuple[list[str], list[str]], ...]) -> tuple[Panel, Ints]:

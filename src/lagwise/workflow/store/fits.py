@@ -78,7 +78,7 @@ class Fits(State):
 
     def open_future(self, future: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The table of future regressors, and a call's keywords with the options to read it as the history was."""
-        given = ReadOptions(**{name: keywords.get(name) for name in ReadOptions.__dataclass_fields__})
+        given = ReadOptions.among(keywords)
         tables, options = {}, dict[str, Any]()
         for name, table in scenarios_in(future).items():
             tables[name], options = open_future(table, given, self.reading, self.panel)

@@ -108,8 +108,7 @@ def advanced(path: StorePath, new_rows: Any, refit: Refit, search: bool, **setti
     if new_rows is not None:
         fits = fits.update(new_rows, **settings)
     elif knowledge:
-        reading = ReadOptions(**{name: settings.get(name) for name in ReadOptions.__dataclass_fields__})
-        fits = fits.knowing(knowledge, reading)
+        fits = fits.knowing(knowledge, ReadOptions.among(settings))
     return fits.refit(drifted=refit == "drifted", search=search, **workers) if refit else fits
 
 

@@ -1,0 +1,21 @@
+"""The LLVM instructions that `lanes.py` and `singles.py` share."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from lagwise.kernels.runtime.compiler import CHECK_BOUNDS
+
+
+def repeated(builder: Any, vector: ir.VectorType, value: Any) -> Any:
+    head = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(head, head, ir.VectorType(ir.IntType(32), vector.count)(None))
+
+
+def pointer_to(context: Any, builder: Any, vector: ir.VectorType, kind: Any, value: Any, index: Any) -> Any:
+    """Vector `index` of a C-contiguous array."""
+    array = context.make_array(kind)(context, builder, value)
+    if CHECK_BOUNDS:
+        cgutils.do_boundscheck(context, builder, index, builder.sdiv(array.nitems, index.type(vector.count)))
+    return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
