@@ -27,7 +27,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             for line in re.findall(r"^(?:\$ )?lagwise (.*examples/.*)", code, re.MULTILINE):
                 assert run(shlex.split(line, comments=True)) == 0, line
             continue
-        for word, module in (("LSTM", "torch"), ("pyspark", "pyspark")):
+        for word, module in (("LSTM", "torch"), ("pyspark", "pyspark"), ("sktime", "sktime")):
             if word in code:
                 pytest.importorskip(module)
         exec(compile(code, page.name, "exec"), names)
