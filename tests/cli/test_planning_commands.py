@@ -57,6 +57,16 @@ def test_scenarios_are_named_by_their_files(table):
     assert plan["scenario"].to_list() == ["quiet", "push"] * 10
 
 
-def test_an_input_is_never_overwritten(table, capsys):
-    assert run(["forecast", "all.csv", "--horizon", "1", "--overrides", "past.csv", "--out", "past.csv"]) == 2
-    assert "past.csv" in capsys.readouterr().err
+def test_an_unused_override_is_told_before_other_notes(table, capsys, monkeypatch):
+    monkeypatch.setattr("lagwise.cli.output.SHOWN_NOTES", 1)
+    pl.DataFrame({"store": ["Rome"], "month": ["2024-02"], "units": [700]}).write_csv("plan.csv")
+    flags = "--hierarchy region/store*product --model naive --ends rake=2024-12 --overrides plan.csv"
+    assert run(f"forecast all.csv --horizon 2 {flags}".split()) == 0
+    told = "Note for south / Rome / (all): Overrides outside the periods forecast are not used: 2024-02-01."
+    assert told in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--exclude", "--like", "--ends", "--overrides"])
+def test_an_input_is_never_overwritten(table, capsys, flag):
+    assert run(["forecast", "all.csv", "--horizon", "1", flag, "past.csv", "--out", "past.csv"]) == 2
+    assert "past.csv would overwrite the input" in capsys.readouterr().err

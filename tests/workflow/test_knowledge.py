@@ -95,6 +95,18 @@ def test_an_override_of_a_total_is_shared_in_proportion():
     np.testing.assert_allclose(ratios, ratios[0])
 
 
+def test_an_override_outside_the_horizon_is_noted_and_changes_nothing():
+    rows = [("south", "Rome", "hose", month, 900) for month in ("2024-02", "2025-02", "2026-02")]
+    given = overrides(*rows, ("north", "(all)", "(all)", "2025-04", 900))
+    plan = lw.forecast(shops(), 3, lw.Naive(), hierarchy=TREE, overrides=given)
+    inside = lw.forecast(shops(), 3, lw.Naive(), hierarchy=TREE, overrides=given[1])
+    assert_frame_equal(plan.drop("note"), inside.drop("note"))
+    assert plan["note"].drop_nulls().unique(maintain_order=True).to_list() == [
+        "Overrides outside the periods forecast are not used: 2025-04-01.",
+        "Overridden. Overrides outside the periods forecast are not used: 2024-02-01 and 2026-02-01.",
+    ]
+
+
 def test_knowledge_can_be_added_to_a_store_without_rows(tmp_path):
     lw.fit(shops(), hierarchy=TREE).save(path := tmp_path / "fits.lagwise")
     given = overrides(("south", "Rome", "hose", "2025-02", 900))

@@ -124,7 +124,9 @@ class KnowledgeFlags:
 
     @property
     def files(self) -> list[str | None]:
-        return [self.exclude, self.like, self.ends, self.overrides]
+        from lagwise.workflow.knowledge.known import Knowledge
+
+        return Knowledge(**self.keywords()).files
 
 
 Asking = Annotated[QuestionFlags, Parameter(name="*")]

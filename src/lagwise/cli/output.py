@@ -87,14 +87,17 @@ def _cell(value: Any, decimals: int) -> str:
 
 
 def report_notes(panel: "Panel", notes: "Texts", failed: "Bools") -> int:
-    """Say which series failed and what the commonest notes are, and return the exit status."""
+    """Say which series failed and what the main notes are, and return the exit status."""
     import numpy as np
+
+    from lagwise.workflow.knowledge.overrides import UNUSED
 
     for chosen, heading in ((~failed & (notes != ""), "Note"), (failed, "No forecast")):
         series = np.flatnonzero(chosen)
         first = dict(zip(notes[series[::-1]], series[::-1]))
         counts = Counter(notes[series])
-        for note, count in counts.most_common(SHOWN_NOTES):
+        # An unused override may be a mistyped date, so commoner notes must not hide it.
+        for note, count in sorted(counts.most_common(), key=lambda pair: UNUSED not in pair[0])[:SHOWN_NOTES]:
             say(f"{heading} for {panel.name(first[note])}{f' and {count - 1:,} more' * (count > 1)}: {note}")
         if len(counts) > SHOWN_NOTES:
             say(f"{heading} for {len(series):,} series in all; the note column has the rest.")

@@ -29,6 +29,7 @@ class Panel:
     in_kind: Callable[[pl.DataFrame], Any] | None = None  # makes a Dask or Spark frame, if one came in
     ahead: pl.DataFrame | None = None  # the regressors in the table's last rows, whose values have yet to happen
     written: tuple[pl.Series, pl.Series] | None = None  # the table's times, and its own labels for them
+    level: str | None = None  # the column of `ids` that gives a hierarchy's level, which is no part of a name
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -42,7 +43,8 @@ class Panel:
         return replace(self, ids=ids, batch=self.batch.take(series), notes=self.notes[series])
 
     def name(self, index: int) -> str:
-        return series_name(self.ids, index) or self.value_name
+        ids = self.ids.drop(self.level, strict=False) if self.level else self.ids
+        return series_name(ids, index) or self.value_name
 
     def named(self, wanted: bool) -> Batch:
         """The batch, with the series' names if they are wanted."""

@@ -37,8 +37,8 @@ def settled(base: Forecasts, shaped: Shaped, known: Known, stretches: Stretches 
     extra = {}
     if known.overrides is not None:
         extra[BEFORE_OVERRIDES] = with_totals(points)
-        points, nodes = overridden(known.overrides, panel, tree, points, ended, (low, high))
-        notes[nodes] = join_notes(notes[nodes], texts(len(nodes), "Overridden."))
+        points, override_notes = overridden(known.overrides, panel, tree, points, ended, (low, high))
+        notes = join_notes(notes, override_notes)
     new, dead = with_totals(points), with_totals(np.where(ended, 0.0, 1.0)) == 0
     lacking = with_totals(np.where(failed, 0.0, 1.0)) == 0  # a total has no forecast if none of its series has
     for column in (new, *extra.values()):

@@ -63,7 +63,7 @@ class Shaped:
             Batch.concat([self.totals, self.series.batch]),
             np.append(texts(self.tree.totals), self.series.notes),
         )
-        return replace(self.series, ids=self.tree.ids, batch=batch, notes=notes)
+        return replace(self.series, ids=self.tree.ids, batch=batch, notes=notes, level=self.tree.ids.columns[-1])
 
 
 def _silent(batch: Batch) -> Bools:

@@ -3,13 +3,15 @@
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.panel import Panel
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
+from lagwise.models.estimates import join_notes, texts
 from lagwise.workflow.knowledge.rules import Rules
 from lagwise.workflow.totals.tree import ALL, Tree
 
+UNUSED = "Overrides outside the periods forecast are not used"
 _MOST_ROUNDS = 500
 _TOLERANCE = 1e-9
 
@@ -26,8 +28,8 @@ def past_their_ends(rules: Rules | None, panel: Panel, horizon: int) -> Bools:
 
 def overridden(
     rules: Rules, panel: Panel, tree: Tree | None, points: Floats, ended: Bools, bounds: tuple[float, float]
-) -> tuple[Floats, Ints]:
-    """The series' points under the overrides, and the totals and series that have one within the horizon.
+) -> tuple[Floats, Texts]:
+    """The series' points under the overrides, and for each total and series a note on its own.
 
     An override of a total is shared among its other series in proportion to their forecasts.
     """
@@ -48,7 +50,19 @@ def overridden(
                 "the other overrides, the end dates and the bounds. Make them agree, or leave one out."
             )
         points[:, step] = column
-    return points, np.unique(nodes[inside])
+    notes = texts(totals + len(panel))
+    notes[nodes[inside]] = "Overridden."
+    return points, join_notes(notes, _unused_notes(rules, which[~inside], nodes[~inside], panel, len(notes)))
+
+
+def _unused_notes(rules: Rules, which: Ints, nodes: Ints, panel: Panel, count: int) -> Texts:
+    """No error, since a store's overrides outlive their periods, and stock levels look only a lead time ahead."""
+    notes = texts(count)
+    pairs = pl.DataFrame({"node": nodes, "step": np.array(rules.firsts, np.int64)[which]})
+    for node, steps in pairs.group_by("node").agg(pl.col("step").unique().sort()).iter_rows():
+        periods = listed(list(map(panel.calendar.label, steps[:3])), len(steps))
+        notes[node] = f"{UNUSED}: {periods}."
+    return notes
 
 
 def _matched(rules: Rules, ids: pl.DataFrame, tree: Tree | None) -> tuple[Ints, Ints]:
