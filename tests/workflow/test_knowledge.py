@@ -107,6 +107,13 @@ def test_an_override_outside_the_horizon_is_noted_and_changes_nothing():
     ]
 
 
+def test_whole_units_before_overrides_are_the_plan_without_them():
+    given = overrides(("south", "Rome", "hose", "2025-02", 900))
+    plan = lw.forecast(shops(), 6, lw.Drift(), hierarchy=TREE, overrides=given, whole=True)
+    plain = lw.forecast(shops(), 6, lw.Drift(), hierarchy=TREE, whole=True)
+    assert plan["before_overrides"].to_list() == plain["forecast"].to_list()
+
+
 def test_knowledge_can_be_added_to_a_store_without_rows(tmp_path):
     lw.fit(shops(), hierarchy=TREE).save(path := tmp_path / "fits.lagwise")
     given = overrides(("south", "Rome", "hose", "2025-02", 900))

@@ -100,5 +100,5 @@ def report_notes(panel: "Panel", notes: "Texts", failed: "Bools") -> int:
         for note, count in sorted(counts.most_common(), key=lambda pair: UNUSED not in pair[0])[:SHOWN_NOTES]:
             say(f"{heading} for {panel.name(first[note])}{f' and {count - 1:,} more' * (count > 1)}: {note}")
         if len(counts) > SHOWN_NOTES:
-            say(f"{heading} for {len(series):,} series in all; the note column has the rest.")
+            say(f"{heading} for {len(series):,} series in all. The rest are in the column note, which --out saves.")
     return SOME_FAILED if failed.any() else DONE

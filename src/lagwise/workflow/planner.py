@@ -21,13 +21,17 @@ _LEAST_HISTORY, _MOST_HISTORY = 12, 56  # periods
 
 def in_whole_units(columns: dict[str, Floats], adding_up: Callable[[Floats], Floats]) -> dict[str, Floats]:
     """Each point takes over what rounding the earlier ones left, so any total from the start is right within a half."""
-    running = np.floor(np.cumsum(columns["forecast"], axis=1) + 0.5)
-    point = adding_up(np.diff(running, axis=1, prepend=0))
-    whole = {name: np.floor(column + 0.5) for name, column in columns.items()}
+    whole = {}
+    for name, column in columns.items():
+        if name.startswith(("lo_", "hi_", "q_")):
+            whole[name] = np.floor(column + 0.5)
+        else:  # the points, with and without overrides
+            running = np.floor(np.cumsum(column, axis=1) + 0.5)
+            whole[name] = adding_up(np.diff(running, axis=1, prepend=0))
     for name in whole:
         if name.startswith(("lo_", "hi_")):
-            whole[name] = (np.minimum if name.startswith("lo_") else np.maximum)(whole[name], point)
-    return whole | {"forecast": point}
+            whole[name] = (np.minimum if name.startswith("lo_") else np.maximum)(whole[name], whole["forecast"])
+    return whole
 
 
 def as_integers(values: Floats) -> pl.Series:
