@@ -6,7 +6,10 @@ CORPUS ?= ../shared/field/corpus
 .PHONY: demo test lint benchmark train
 
 demo: .venv/installed
-	$(BIN)/lagwise forecast examples/sales.csv --horizon 12
+	$(BIN)/lagwise forecast examples/garden.xlsx --horizon 12 --hierarchy "region/store * category/product" \
+		--whole --out plan.xlsx --report plan.html
+	$(BIN)/lagwise stock examples/garden.xlsx --lead-time 2 --review 1 --hierarchy "region/store * category/product"
+	$(BIN)/lagwise score plan.xlsx examples/garden-january.xlsx
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile

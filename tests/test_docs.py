@@ -1,4 +1,4 @@
-"""The examples in the manual run, and its links lead somewhere."""
+"""The examples in the manual run and print what it shows, and its links lead somewhere."""
 
 import re
 import shlex
@@ -14,8 +14,38 @@ PAGES = pytest.mark.parametrize(
 )
 
 
+NUMBER = re.compile(r"(?<![\w.-])-?\d[\d,]*(?:\.\d+)?(?![\w-])")
+
+
+def assert_shown(shown, printed):
+    """Each line or paragraph that the manual shows was printed. Its numbers may be a little off, as on another CPU."""
+    printed = " ".join(printed.split())
+    for passage in filter(None, (" ".join(part.split()) for part in re.split(r"^(?:\.\.\.)?$", shown, flags=re.M))):
+        words = f"({NUMBER.pattern})".join(map(re.escape, NUMBER.split(passage)))
+        found = [numbers_in(match[0]) for match in re.finditer(words, printed)]
+        assert pytest.approx(numbers_in(passage), rel=0.02, abs=1) in found, f"{passage}\nis not in\n{printed}"
+
+
+def numbers_in(text):
+    return [float(number.replace(",", "")) for number in NUMBER.findall(text)]
+
+
+def run_commands(block, capsys):
+    """A command that starts with $ is followed by its output."""
+    for prompt, line, shown in re.findall(
+        r"^(\$ )?lagwise (.*)\n((?:(?!\$ |lagwise ).*\n)*)", block.replace("\\\n", ""), re.M
+    ):
+        capsys.readouterr()
+        assert run(shlex.split(line, comments=True)) == 0, line
+        if prompt:
+            assert_shown(shown, " ".join(capsys.readouterr()))
+
+
 @PAGES
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)  # for tables, as a reader sees them
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")  # but without bold
+    monkeypatch.setenv("COLUMNS", "118")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("lagwise.models.registry._registered", {})
@@ -24,8 +54,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
         r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
     ):
         if language == "console":
-            for line in re.findall(r"^(?:\$ )?lagwise (.*examples/.*)", code, re.MULTILINE):
-                assert run(shlex.split(line, comments=True)) == 0, line
+            if "examples/" in code:  # other blocks name files of the reader's own
+                run_commands(code, capsys)
             continue
         for word, module in (("LSTM", "torch"), ("pyspark", "pyspark"), ("sktime", "sktime")):
             if word in code:
