@@ -114,6 +114,18 @@ def test_whole_units_before_overrides_are_the_plan_without_them():
     assert plan["before_overrides"].to_list() == plain["forecast"].to_list()
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_overrides_may_have_their_months_across_the_top(suffix, tmp_path):
+    cells = {"Jan-25": [None, 70.5], "Feb-25": [900, None], "Mar-25": [None, None], "Q1 2025": [900.0, 70.5]}
+    across = pl.DataFrame({"Region": "south", "Store": "Rome", "Product": ["hose", "rake"], **cells, "Why": "fair"})
+    path = tmp_path / f"overrides{suffix}"
+    across.write_csv(path) if suffix == ".csv" else across.write_excel(path)
+    down = overrides(("south", "Rome", "rake", "2025-01", 70.5), ("south", "Rome", "hose", "2025-02", 900.0))
+    expected = lw.forecast(shops(), 3, lw.Naive(), overrides=down)
+    for given in (across, path):
+        assert_frame_equal(lw.forecast(shops(), 3, lw.Naive(), overrides=given), expected)
+
+
 def test_knowledge_can_be_added_to_a_store_without_rows(tmp_path):
     lw.fit(shops(), hierarchy=TREE).save(path := tmp_path / "fits.lagwise")
     given = overrides(("south", "Rome", "hose", "2025-02", 900))

@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Ints
+from lagwise.data.cells.spelling import kind_of
 from lagwise.data.cells.table import Table
 from lagwise.data.formats.sources import open_table
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
+from lagwise.data.reading.periods import wider_periods
 from lagwise.data.reading.read import date_reader
 from lagwise.data.reading.time_column import find_time, read_times
+from lagwise.data.reading.wide import period_columns
 from lagwise.data.wording import listed
 from lagwise.errors import InputError
 
@@ -102,6 +105,8 @@ def dated_rules(given: Any, panel: Panel, reading: ReadOptions, option: str, val
     """From a table of ids and dates; with two columns of dates, each row is a range. `valued` rows have a number."""
     try:
         table = table_of(given, reading)
+        if valued:
+            table = _with_periods_down(table, panel)
         ids = id_texts(table, panel)
         taken = {table.find(name) or "" for name in ids}
         if not table.height:
@@ -119,6 +124,17 @@ def dated_rules(given: Any, panel: Panel, reading: ReadOptions, option: str, val
     kept = np.flatnonzero(~np.isnan(values)).tolist()  # a blank cell overrides nothing
     ids = {name: [column[i] for i in kept] for name, column in ids.items()}
     return Rules(ids, firsts[kept].tolist(), lasts[kept].tolist(), values[kept].tolist(), list(map(table.place, kept)))
+
+
+def _with_periods_down(table: Table, panel: Panel) -> Table:
+    """A table with a column for each period, as a long one. Quarters or years among its months are left out."""
+    keys = [column for name in panel.ids.columns if (column := table.find(name))]
+    periods = [name for name in period_columns(table, set(keys)) if kind_of(name) == "date"]
+    if not periods:
+        return table
+    periods = [name for name, wider in zip(periods, wider_periods(pl.Series(periods))) if not wider]
+    frame = table.frame.unpivot(periods, index=keys, variable_name=panel.time_name, value_name="override")
+    return replace(table, frame=frame, lines=np.tile(table.lines, len(periods)))
 
 
 def _value_column(table: Table, taken: set[str], panel: Panel) -> str:
