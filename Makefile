@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 CORPUS ?= ../shared/field/corpus
 
-.PHONY: demo test lint benchmark train
+.PHONY: demo test lint benchmark train wheel
 
 demo: .venv/installed
 	$(BIN)/lagwise forecast examples/garden.xlsx --horizon 12 --hierarchy "region/store * category/product" \
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: .venv/installed
+	$(BIN)/python -m pip install --quiet hatchling "numba==0.68.*"
+	HATCH_BUILD_HOOK_ENABLE_CUSTOM=true $(BIN)/python -m hatchling build --target wheel --clean
 
 benchmark: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks $(TOPICS)

@@ -1,6 +1,7 @@
 """The process and the machine: the kernel cache, forks, memory and Numba's settings."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,10 @@ import pytest
 from support import ROOT
 
 import lagwise as lw
-from lagwise.kernels.runtime import cache
-from lagwise.kernels.runtime.compiler import kernel
-from lagwise.workflow import memory
+from lagwise import machine
+from lagwise.kernels.runtime import cache, processors, warming
+from lagwise.kernels.runtime.compiler import DECLARED, USES_INTERNALS, kernel, own_target
+from lagwise.kernels.runtime.processors import Target
 
 SALES = str(ROOT / "examples" / "sales.csv")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, /proc and a limit on address space")
@@ -35,7 +37,10 @@ def tripled(x):
 @pytest.fixture
 def fresh_run(tmp_path, monkeypatch):
     """Runs a kernel as a new process would, with `source` as its digest. Returns the result and whether it compiled."""
+    if not USES_INTERNALS:
+        pytest.skip("Numba's own cache is in use")
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(cache, "IN_THE_WHEEL", tmp_path / "wheel")
     monkeypatch.setattr(cache, "BESIDE_THE_PACKAGE", tmp_path / "package")
     monkeypatch.setattr(cache, "user_cache_dir", lambda *_, **__: tmp_path / "user")
     cache._announce.cache_clear()
@@ -44,6 +49,7 @@ def fresh_run(tmp_path, monkeypatch):
         monkeypatch.setattr(cache, "source_digest", lambda *_: source)
         monkeypatch.setattr(function, "__name__", "scaled")
         compiled = kernel(function)
+        del DECLARED[f"{function.__module__}.scaled"]
         return compiled(x), bool(compiled.stats.cache_misses)
 
     return run
@@ -88,6 +94,105 @@ def test_a_full_disk_is_still_read_and_keeps_no_half_entries(fresh_run, tmp_path
 def test_the_users_folder_takes_what_the_packages_cannot(fresh_run, tmp_path):
     (tmp_path / "package").write_text("a file, so that even root can make no folder here")
     assert [fresh_run(), fresh_run()] == [(4, True), (4, False)]
+
+
+LEVEL = Target("x86-64-v3")
+HASWELL = "avx avx2 bmi bmi2 crc32 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave aes"
+
+
+def processor(without=None):
+    return Target("some", ",".join(("-" if name == without else "+") + name for name in HASWELL.split()))
+
+
+@pytest.mark.parametrize(
+    ("made_for", "machine_name", "runs_on", "used"),
+    [
+        (LEVEL, "x86_64", processor(), True),
+        (LEVEL, "AMD64", processor(without="aes"), True),
+        (LEVEL, "x86_64", processor(without="fma"), False),
+        (LEVEL, "x86_64", processor(without="avx2"), False),
+        (LEVEL, "x86_64", Target("generic"), False),
+        (LEVEL, "arm64", processor(), False),
+        (processor(), "x86_64", processor(without="aes"), False),
+    ],
+)
+def test_code_is_only_found_by_a_processor_that_has_its_instructions(
+    fresh_run, tmp_path, monkeypatch, made_for, machine_name, runs_on, used
+):
+    monkeypatch.setattr(cache, "source_digest", lambda *_: "source")
+    monkeypatch.setattr(processors.platform, "machine", lambda: "x86_64")
+    entries = cache.Entries(doubled, {})
+    entries.save((), made_for, b"code")
+    (tmp_path / "package").rename(tmp_path / "wheel")
+    monkeypatch.setattr(processors.platform, "machine", lambda: machine_name)
+    assert [code for _, code in entries.found((), runs_on)] == ([b"code"] if used else [])
+
+
+@pytest.mark.parametrize(("owner", "name"), [(numba, "__version__"), (sys.implementation, "cache_tag")])
+def test_another_numba_or_python_compiles_again(fresh_run, monkeypatch, owner, name):
+    fresh_run()
+    monkeypatch.setattr(owner, name, "another")
+    assert fresh_run() == (4, True)
+
+
+def isolated(tmp_path):
+    return {"NUMBA_CACHE_DIR": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+
+
+WALKS = """
+import lagwise as lw
+from lagwise.kernels import baselines
+from lagwise.kernels.runtime import warming
+kernels = baselines.walk_estimates, baselines.walk_forecasts
+"""
+FORECAST = "print(lw.Naive().fit([1, 2, 3]).forecast(1).point[0], sum(len(k.stats.cache_misses) for k in kernels))"
+
+
+@pytest.mark.skipif(not USES_INTERNALS or not processors.portable_target(own_target()), reason="no portable level")
+def test_portable_code_from_other_processes_runs_here(tmp_path):
+    warm = "warming.warm(warming._jobs(kernels), warming.portable_level(), lambda: print('done'))"
+    assert python(WALKS + warm, **isolated(tmp_path)).stdout.split() == ["done", "done"]
+    result = python(WALKS + FORECAST, **isolated(tmp_path))
+    assert (result.stdout.split(), result.stderr) == (["3.0", "0"], "")
+
+
+@pytest.mark.skipif(not USES_INTERNALS, reason="Numba's own cache is in use")
+@pytest.mark.parametrize(("helper", "compiled_here"), [(sys.executable, "1"), ("/nowhere/python", "2")])
+def test_a_first_run_shares_out_its_kernels_or_does_without(tmp_path, helper, compiled_here):
+    steps = f"""
+import sys, time
+sys.executable, warming._room, run = {helper!r}, lambda: 2, warming.Job.run
+warming.Job.run = lambda job: (time.sleep(0.5), run(job))
+warming.compile_together(*kernels)
+"""
+    assert python(WALKS + steps + FORECAST, **isolated(tmp_path)).stdout.split() == ["3.0", compiled_here]
+
+
+def test_warm_names_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    result = python("from lagwise.cli.main import run; exit(run(['warm']))", **isolated(tmp_path / "file"))
+    assert (result.returncode, "Set NUMBA_CACHE_DIR" in result.stderr) == (2, True), result.stderr
+
+
+def test_every_kernel_is_warmed():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    assert len({job.name for job in warming.every_job()}) == sources.count("\n@kernel\n")
+
+
+def test_one_module_holds_all_use_of_numbas_internals():
+    private = re.compile(r"numba\.(core|misc|np|cpython)(?! import event)")
+    users = [path.name for path in (ROOT / "src").rglob("*.py") if private.search(path.read_text(encoding="utf-8"))]
+    assert users == ["internals.py"]
+
+
+def test_lanes_and_objectives_give_the_same_without_numbas_internals():
+    code = f"""
+import sys, lagwise as lw
+print(*lw.forecast({SALES!r}, 2, lw.Theta())["forecast"], int("lagwise.kernels.runtime.internals" in sys.modules))
+"""
+    result = python(code, LAGWISE_PLAIN_NUMBA="1")
+    expected = [*lw.forecast(SALES, 2, lw.Theta())["forecast"], 0]
+    assert np.array(result.stdout.split(), float) == pytest.approx(expected, rel=1e-6), result.stderr
 
 
 def test_the_command_explains_disabled_compilation():
@@ -146,8 +251,8 @@ exit(run(["forecast", path, "--horizon=10000", "--model=naive", "--threads=1"]))
     ("line", "file"), [("0::/pod/job", "pod/memory.max"), ("4:memory:/pod/job", "memory/pod/memory.limit_in_bytes")]
 )
 def test_a_containers_limit_counts(tmp_path, monkeypatch, line, file):
-    monkeypatch.setattr(memory, "GROUPS", tmp_path)
-    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "GROUPS", tmp_path)
+    monkeypatch.setattr(machine, "OWN_GROUPS", tmp_path / "own")
     (tmp_path / "own").write_text(f"1:cpu:/\n{line}\n")
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text("310000000\n")

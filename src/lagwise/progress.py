@@ -10,7 +10,9 @@ QUIET_SECONDS = 1.0
 class Progress:
     _open = 0  # work inside other work shows no bar of its own
 
-    def __init__(self, total: int, unit: str) -> None:
+    def __init__(self, total: int, unit: str, logged: bool = False) -> None:
+        """Where nobody can watch, `logged` work prints a line at each tenth."""
+        self._logged = logged
         self._total, self._unit, self._done = total, unit, 0
         self._bar: Any = None
         self._task: Any = None
@@ -32,6 +34,8 @@ class Progress:
             self._bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
             self._task = self._bar.add_task("", total=self._total, completed=self._done)
             self._bar.start()
+        elif self._logged and not self._watched and 10 * self._done % self._total < 10 * count:
+            print(f"{self._done} of {self._total} {self._unit}", file=sys.stderr)
 
     def __exit__(self, *_: object) -> None:
         Progress._open -= 1

@@ -18,6 +18,7 @@ from lagwise.cli.plugins import without_plugins
 from lagwise.cli.score import score
 from lagwise.cli.stock import stock
 from lagwise.cli.update import undo, update
+from lagwise.cli.warm import warm
 from lagwise.errors import LagwiseError
 
 INTERRUPTED = 130
@@ -33,7 +34,7 @@ app = App(
     default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
     result_action="return_value",
 )
-for command in (forecast, stock, score, backtest, diagnose, fit, update, undo, models):
+for command in (forecast, stock, score, backtest, diagnose, fit, update, undo, models, warm):
     app.command(command)
 
 

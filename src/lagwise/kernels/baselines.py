@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.numerics.centring import largest_size
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
@@ -51,7 +51,7 @@ def walk_estimates(values: Floats, offsets: Ints, lags: Ints, drift: bool) -> Fl
 
 
 @kernel
-def walk_forecasts(values: Floats, offsets: Ints, lags: Ints, rows: Floats, horizon: int) -> tuple[Floats, Floats]:
+def walk_forecasts(values: Floats, offsets: Ints, lags: Ints, rows: Matrix, horizon: int) -> tuple[Floats, Floats]:
     """Points and standard errors. A point of the season that never had a value takes the series' latest."""
     point, scale = np.empty((lags.size, horizon)), np.empty((lags.size, horizon))
     for i in range(lags.size):
@@ -69,7 +69,7 @@ def walk_forecasts(values: Floats, offsets: Ints, lags: Ints, rows: Floats, hori
 
 
 @kernel
-def walk_replay(values: Floats, offsets: Ints, lags: Ints, rows: Floats) -> tuple[Floats, Floats]:
+def walk_replay(values: Floats, offsets: Ints, lags: Ints, rows: Matrix) -> tuple[Floats, Floats]:
     """Fitted values, and errors scaled to the variance of one step."""
     fitted, innovations = np.empty(values.size), np.empty(values.size)
     for i in range(lags.size):

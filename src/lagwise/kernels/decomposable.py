@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.numerics.fourier import put_waves
 from lagwise.kernels.numerics.least_squares import lane_rows
 from lagwise.kernels.numerics.sweep import sweep
@@ -91,7 +91,7 @@ def _evaluate(curve: Curve, step: int, x: Floats, terms: Floats) -> tuple[float,
 
 
 @kernel
-def trace_curves(rows: Floats, row_offsets: Ints, starts: Ints, offsets: Ints, x: Floats, out: Floats) -> None:
+def trace_curves(rows: Floats, row_offsets: Ints, starts: Ints, offsets: Ints, x: Matrix, out: Matrix) -> None:
     """Fill out[:, slot] with the broken line, the factor and the addition, each series from its step in `starts`."""
     for series in range(len(starts)):
         curve = _curve(rows[row_offsets[series] : row_offsets[series + 1]], x.shape[1])
@@ -320,7 +320,7 @@ def _set_uncertainty(curve: Curve, n: int, squares: float, lagged: float, recent
 def estimate_curves(
     values: Floats,
     offsets: Ints,
-    x: Floats,
+    x: Matrix,
     capacity: Floats,
     given_knots: Floats,
     settings: Settings,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Cube, Floats, Ints, Matrix
 from lagwise.kernels.numerics.least_squares import lane_rows
 from lagwise.kernels.numerics.sweep import sweep
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
@@ -306,7 +306,7 @@ def _standardise(values: Floats, mean: bool, start: float, y: Floats, row: Float
 
 
 @kernel
-def estimate_garch(values: Floats, offsets: Ints, form: Form, rows: Floats) -> None:
+def estimate_garch(values: Floats, offsets: Ints, form: Form, rows: Matrix) -> None:
     """Fill in the parameters of each series."""
     p, q, asymmetric, student, mean, start = form
     r, size = max(p, q), SHARES + p * (2 if asymmetric else 1) + q
@@ -357,7 +357,7 @@ def _run_filter(row: Floats, values: Floats, weights: Floats, pending: Floats, o
 
 
 @kernel
-def filter_garch(values: Floats, offsets: Ints, rows: Floats, past: Floats, ahead: Floats) -> None:
+def filter_garch(values: Floats, offsets: Ints, rows: Matrix, past: Floats, ahead: Matrix) -> None:
     """The variance, in standard units, of each slot (unless `past` is empty) and of each series' coming periods."""
     r = (rows.shape[1] - HEAD) // BLOCKS
     weights, pending = lane_rows(BLOCKS * r), lane_rows(r + 1)
@@ -371,7 +371,7 @@ def filter_garch(values: Floats, offsets: Ints, rows: Floats, past: Floats, ahea
 
 
 @kernel
-def matched_freedom(rows: Floats, ahead: Floats, out: Floats) -> None:
+def matched_freedom(rows: Matrix, ahead: Matrix, out: Matrix) -> None:
     """The degrees of freedom of the Student-t that has each coming error's kurtosis.
 
     A variance that is still to be drawn fattens the tails. The recursion for its relative variance is exact for
@@ -392,7 +392,7 @@ def matched_freedom(rows: Floats, ahead: Floats, out: Floats) -> None:
 
 
 @kernel
-def simulate_garch(values: Floats, row: Floats, draws: Floats) -> None:
+def simulate_garch(values: Floats, row: Floats, draws: Cube) -> None:
     """Turn draws of unit variance, (blocks, horizon, WIDTH), into one series' coming errors in standard units."""
     r = (len(row) - HEAD) // BLOCKS
     weights, now, pending = lane_rows(BLOCKS * r), lane_rows(r + 1), lane_rows(r + 1)

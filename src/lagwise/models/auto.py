@@ -10,8 +10,11 @@ import numpy as np
 from lagwise.arrays import Floats
 from lagwise.data.batch import Batch, Future
 from lagwise.data.wording import listed
+from lagwise.kernels.arima.estimation import fit_arimas, run_arimas
 from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
 from lagwise.kernels.pretrained.study import FEW_PHASES
+from lagwise.kernels.runtime.warming import compile_together
+from lagwise.kernels.theta import fit_thetas, run_thetas
 from lagwise.models.arima.spec import ARIMA
 from lagwise.models.baselines import Naive
 from lagwise.models.compose.transformed import Log
@@ -20,7 +23,7 @@ from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
-from lagwise.models.pretrained.spec import Pretrained, near_history
+from lagwise.models.pretrained.spec import Pretrained, near_history, network_kernels
 from lagwise.models.theta import Theta
 
 
@@ -66,8 +69,10 @@ class Auto(Pretrained):
         return replace(recent, seasons=seasons), suits * enough * steady
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
-        network = super()._predict(estimates, batch, future)
         recent, suitability = self.members_view(batch)
+        if suitability.any():
+            compile_together(*network_kernels(batch), fit_thetas, run_thetas, fit_arimas, run_arimas)
+        network = super()._predict(estimates, batch, future)
         weights = member_weights(BLEND, recent, suitability)
         blend = blended(network, member_points(MEMBERS, recent, weights, future.horizon), weights, suitability, BLEND)
         return replace(blend, point=near_history(blend.point, batch))

@@ -1,12 +1,9 @@
 """Refusing a result that cannot fit, before the work: polars aborts when memory runs out, and a container is killed."""
 
-import math
-from contextlib import suppress
-from pathlib import Path
-
 import numpy as np
 
 from lagwise.errors import InputError
+from lagwise.machine import container_limit
 
 MAX_ROWS = 300_000_000
 # Bytes a row at the peak of building a table: for its time, model, note and indices, and then for each column.
@@ -15,16 +12,13 @@ ID_BYTES = 16
 NUMBER_BYTES = 8
 PROCESS_BYTES = 300_000_000  # Python, polars and Numba themselves
 
-OWN_GROUPS = Path("/proc/self/cgroup")
-GROUPS = Path("/sys/fs/cgroup")
-
 
 def require_room(rows: int, *, ids: int, numbers: int, cure: str) -> None:
     """Raise unless a table with this many id columns and columns of numbers fits in memory."""
     if rows > MAX_ROWS:
         raise InputError(f"The result would have {rows:,} rows, and the most is {MAX_ROWS:,}. {cure}")
     needed = rows * (ROW_BYTES + ids * ID_BYTES + numbers * NUMBER_BYTES)
-    if needed + PROCESS_BYTES > _container_limit() or not _can_reserve(needed):
+    if needed + PROCESS_BYTES > container_limit() or not _can_reserve(needed):
         raise InputError(
             f"The result would have {rows:,} rows and need about {needed / 1e9:.1f} GB of memory, "
             f"which is more than this process can have. {cure}"
@@ -38,18 +32,3 @@ def _can_reserve(size: int) -> bool:
     except MemoryError:
         return False
     return True
-
-
-def _container_limit() -> float:
-    """The least limit of this process's control groups, version 1 or 2, which a reservation does not meet."""
-    least = math.inf
-    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else []:
-        _, controller, name = line.split(":", 2)
-        if controller not in ("", "memory"):
-            continue
-        group = Path(name.lstrip("/"))
-        file = "memory.limit_in_bytes" if controller else "memory.max"
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # no such file, or "max"
-                least = min(least, int((GROUPS / controller / folder / file).read_text()))
-    return least

@@ -1,6 +1,5 @@
 """Working through a panel in chunks, on threads or any executor, with progress and a prompt Ctrl-C."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
@@ -14,6 +13,7 @@ from lagwise.arrays import Ints
 from lagwise.data.formats.dask_frames import is_dask_client
 from lagwise.errors import InputError, whole_number
 from lagwise.forking import require_polars_threads
+from lagwise.machine import available_cores
 from lagwise.progress import Progress
 
 Result = TypeVar("Result")
@@ -21,10 +21,6 @@ Result = TypeVar("Result")
 CHUNK_SECONDS = 0.2  # kernels cannot be interrupted, so chunks are sized to take about this long
 FIRST_CHUNK_VALUES = 2000
 LARGEST_CHUNK_VALUES = 2_000_000
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_count(threads: int | None, executor: Any = None) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Cube, Floats, Ints, Matrix
 from lagwise.kernels.arima.filter import (
     AS_GIVEN,
     CHECKED,
@@ -271,7 +271,7 @@ def _fit_one(y: Floats, regressors: Floats, order: Order, fixed: Floats, css: bo
 
 @kernel
 def fit_arimas(
-    values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, orders: Ints, fixed: Floats, css: bool
+    values: Floats, offsets: Ints, regressors: Matrix, seasons: Ints, orders: Ints, fixed: Floats, css: bool
 ) -> Floats:
     """Fit one order (p, q, P, Q, d, D) to each series. In `fixed`, NaN is to be estimated and 0 is left out."""
     rows = np.ones((len(seasons), FIRST_MODEL + HEADER + len(fixed)))  # so the count of models is 1
@@ -296,8 +296,8 @@ def _regression(coefficients: Floats, regressors: Floats, row: int, t: int) -> f
 def run_arimas(
     values: Floats,
     offsets: Ints,
-    regressors: Floats,
-    future: Floats,
+    regressors: Matrix,
+    future: Cube,
     seasons: Ints,
     rows: Floats,
     row_offsets: Ints,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.arima.estimation import EDGE, Data, is_cheap, optimise, prepare, problem_of, write_model
 from lagwise.kernels.arima.filter import PARTIALS, SCRATCH, TOTALS, USED, Order, new_memory
 from lagwise.kernels.arima.layout import (
@@ -249,7 +249,7 @@ def _search(y: Floats, regressors: Floats, season: int, search: Search) -> Float
 
 @kernel
 def search_arimas(
-    values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, search: Search
+    values: Floats, offsets: Ints, regressors: Matrix, seasons: Ints, search: Search
 ) -> tuple[Floats, Ints]:
     """Each series' row, as values and offsets."""
     rows, row_offsets = np.empty(64 * len(seasons)), np.zeros(len(seasons) + 1, np.int64)

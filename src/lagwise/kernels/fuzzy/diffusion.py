@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.fuzzy.sets import FEWEST_PAIRS, TIE, centre_of_gravity, locate, span
 from lagwise.kernels.runtime.compiler import inner_loop, subroutine
 
@@ -30,7 +30,7 @@ class Diffusion(NamedTuple):
     cells: int  # of Q
     rule: int
     by_row: bool
-    given: Floats  # (series, 3): the lowest node, the highest, and h; NaN where left to the data
+    given: Matrix  # (series, 3): the lowest node, the highest, and h; NaN where left to the data
 
 
 @inner_loop

@@ -5,25 +5,25 @@ one family's settings; its type picks the code, so that each family compiles onl
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Cube, Floats, Ints, Matrix
 from lagwise.kernels.fuzzy.diffusion import Diffusion, infer_diffusion, learn_diffusion
 from lagwise.kernels.fuzzy.markov import Markov, infer_markov, learn_markov
 from lagwise.kernels.fuzzy.rules import DEEPEST, LENGTH, Rules, infer_rules, learn_rules
 from lagwise.kernels.fuzzy.sets import FEWEST_PAIRS, TIE, complete
 from lagwise.kernels.numerics.centring import standardise
-from lagwise.kernels.runtime.compiler import OPTIONS, inner_loop, kernel, subroutine
+from lagwise.kernels.runtime.compiler import by_first_argument, inner_loop, kernel, subroutine
 from lagwise.kernels.series.unit_roots import differences_needed
 
+Engine = Rules | Markov | Diffusion
 _MOST_MEMOS = 1 << 16
 
 
 class Panel(NamedTuple):
-    table: Floats
+    table: Matrix
     offsets: Ints
     differenced: Bools
     rows: Floats  # the engine's row for series i is rows[starts[i]:stops[i]]
@@ -41,24 +41,18 @@ class Work(NamedTuple):
     memo: Floats
 
 
-def learn(engine: Any, candidate: int, z: Floats, row: Floats) -> int:
+def learn(engine: Engine, candidate: int, z: Floats, row: Floats) -> int:
     """Fill `row` from z. Returns the number of usable pairs, counted at least up to FEWEST_PAIRS."""
     raise TypeError("learn runs only inside kernels")
 
 
-def infer(engine: Any, row: Floats, z: Floats, t: int, grades: Floats, memo: Floats) -> float:
+def infer(engine: Engine, row: Floats, z: Floats, t: int, grades: Floats, memo: Floats) -> float:
     """Forecast the target's z[t] from the rows before it, or NaN, and grade its sets."""
     raise TypeError("infer runs only inside kernels")
 
 
-@overload(learn, jit_options=OPTIONS, strict=False)
-def _learn(engine: Any, candidate: Any, z: Any, row: Any) -> Any:
-    return {Rules: learn_rules, Markov: learn_markov, Diffusion: learn_diffusion}[engine.instance_class]
-
-
-@overload(infer, jit_options={"_nrt": False, **OPTIONS}, strict=False)
-def _infer(engine: Any, row: Any, z: Any, t: Any, grades: Any, memo: Any) -> Any:
-    return {Rules: infer_rules, Markov: infer_markov, Diffusion: infer_diffusion}[engine.instance_class]
+by_first_argument(learn, {Rules: learn_rules, Markov: learn_markov, Diffusion: learn_diffusion}, allocates=True)
+by_first_argument(infer, {Rules: infer_rules, Markov: infer_markov, Diffusion: infer_diffusion}, allocates=False)
 
 
 @kernel
@@ -100,7 +94,7 @@ def _model_scale(levels: Floats, differenced: bool, t: int, z: Floats) -> None:
 
 @inner_loop
 def _walk(
-    engine: Any,
+    engine: Engine,
     row: Floats,
     table: Floats,
     known: int,
@@ -138,7 +132,7 @@ def _walk(
 
 @kernel
 def fit_fuzzy(
-    engine: Any, panel: Panel, candidates: int, cuts: Ints, cut_offsets: Ints, points: Floats, pairs: Ints
+    engine: Engine, panel: Panel, candidates: int, cuts: Ints, cut_offsets: Ints, points: Matrix, pairs: Ints
 ) -> None:
     """Learn each series' row and count its pairs, after forecasting `points` from each of its cuts.
 
@@ -186,7 +180,7 @@ def _with_future(table: Floats, future: Floats) -> Floats:
 
 
 @kernel
-def run_fuzzy(engine: Any, panel: Panel, future: Floats, out: Floats, grades: Floats, z: Floats) -> None:
+def run_fuzzy(engine: Engine, panel: Panel, future: Cube, out: Floats, grades: Matrix, z: Matrix) -> None:
     """Fill `out` with the forecasts for `future`, series after series; or for every slot, if `future` has no steps.
 
     For a single series, `grades` may have a row for each step and `z` one for each slot and step, to be filled too.

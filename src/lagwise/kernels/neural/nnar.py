@@ -7,7 +7,7 @@ regressors follow, and in a differenced model their changes too.
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Cube, Floats, Ints, Matrix
 from lagwise.kernels.neural.network import ROWS_AT_ONCE, Examples, output, scaled, train
 from lagwise.kernels.numerics.least_squares import lane_rows
 from lagwise.kernels.runtime.compiler import inner_loop, kernel, subroutine
@@ -143,7 +143,7 @@ def _blind_lane(example: int, group: int) -> int:
 
 
 @kernel
-def fit_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_offsets: Ints, starts: Floats) -> None:
+def fit_networks(values: Floats, offsets: Ints, x: Matrix, rows: Floats, row_offsets: Ints, starts: Matrix) -> None:
     """Complete rows whose headers give the shape. A NaN decay is chosen by held-out error, from strong to weak.
 
     `starts` are random rows of lanes. The deviation is that of the held-out errors, or NaN if there are too few.
@@ -170,7 +170,7 @@ def fit_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_off
 
 
 @kernel
-def replay_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_offsets: Ints) -> Floats:
+def replay_networks(values: Floats, offsets: Ints, x: Matrix, rows: Floats, row_offsets: Ints) -> Floats:
     """The average network's one-step predictions."""
     fitted = np.empty(len(values))
     for s in range(len(offsets) - 1):
@@ -193,7 +193,7 @@ def replay_networks(values: Floats, offsets: Ints, x: Floats, rows: Floats, row_
 
 @kernel
 def simulate_networks(
-    values: Floats, offsets: Ints, x: Floats, ahead: Floats, rows: Floats, row_offsets: Ints, shocks: Floats, seed: int
+    values: Floats, offsets: Ints, x: Matrix, ahead: Cube, rows: Floats, row_offsets: Ints, shocks: Matrix, seed: int
 ) -> Floats:
     """Paths (series, horizon, paths) from each series' last value, with the networks taking paths in turn.
 

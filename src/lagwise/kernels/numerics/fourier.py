@@ -2,7 +2,7 @@
 
 import math
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
 
@@ -20,6 +20,6 @@ def put_waves(step: int, period: float, count: int, out: Floats, at: int) -> Non
 
 
 @kernel
-def fill_waves(steps: Ints, period: float, out: Floats) -> None:
+def fill_waves(steps: Ints, period: float, out: Matrix) -> None:
     for t in range(len(steps)):
         put_waves(steps[t], period, out.shape[1], out[t], 0)

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lagwise.arrays import Floats, Ints
-from lagwise.kernels.runtime.compiler import NO_COUNTING, Function, inner_loop, subroutine
+from lagwise.kernels.runtime.compiler import Function, by_first_argument, inner_loop, subroutine
 from lagwise.kernels.runtime.lanes import WIDTH, Lanes, lane, load, splat, store, where_positive
-from lagwise.kernels.runtime.linking import make_callable
 
 # The eight trial steps: Gauss-Newton at four lengths, then ever more damped.
 DAMPING = np.array([0.0, 0.0, 0.0, 0.0, 3e-3, 0.05, 0.7, 20.0])
@@ -24,14 +23,11 @@ def evaluate(problem: Any, points: Floats, out: Floats) -> None:
 
 
 _OBJECTIVES: dict[type, Callable[..., None]] = {}
-make_callable(evaluate, lambda problem, *_: _OBJECTIVES[problem.instance_class], NO_COUNTING)
+by_first_argument(evaluate, _OBJECTIVES, allocates=False)
 
 
 def objective(problem_class: type) -> Callable[[Function], Function]:
-    """Register `function(problem, points, out)`, which allocates nothing, as the residuals of a named tuple.
-
-    Unlike passing the function as an argument, this keeps kernels cacheable.
-    """
+    """Register `function(problem, points, out)`, which allocates nothing, as the residuals of a named tuple."""
 
     def register(function: Function) -> Function:
         _OBJECTIVES[problem_class] = function

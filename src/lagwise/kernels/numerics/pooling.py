@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Cube, Floats, Matrix
 from lagwise.kernels.runtime.compiler import kernel
 
 
 @kernel
-def trimmed_means(values: Floats, weights: Floats, trims: Floats) -> Floats:
+def trimmed_means(values: Cube, weights: Matrix, trims: Floats) -> Floats:
     """From (members, groups, points) values and (members, groups) weights. What is not finite is left out."""
     members, groups, points = values.shape
     means, ranked, shares = np.empty((groups, points)), np.empty(members), np.empty(members)

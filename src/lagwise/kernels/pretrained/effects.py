@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats
+from lagwise.arrays import Bools, Cube, Floats, Matrix
 from lagwise.kernels.pretrained.design import Design, design_of, shut_periods
 from lagwise.kernels.pretrained.history import blank_outages, long_lag
 from lagwise.kernels.pretrained.view import Series
@@ -34,9 +34,9 @@ class Effects(NamedTuple):
     adjusted: Floats  # aligned with the values
     past_factors: Floats
     past_additions: Floats
-    factors: Floats  # (series, horizon)
-    additions: Floats
-    moves: Floats  # (series, horizon, 2): the effect beside the latest ones, and its standard error, as shares
+    factors: Matrix  # (series, horizon)
+    additions: Matrix
+    moves: Cube  # (series, horizon, 2): the effect beside the latest ones, and its standard error, as shares
 
 
 class Solution(NamedTuple):
@@ -48,7 +48,7 @@ class Solution(NamedTuple):
 
 
 @kernel
-def remove_effects(series: Series, regressors: Floats, future: Floats, out: Effects) -> None:
+def remove_effects(series: Series, regressors: Matrix, future: Cube, out: Effects) -> None:
     values, shorts, longs = series.values, series.shorts, series.longs
     for i in range(len(future)):
         first, end = max(series.starts[i], series.ends[i] - MOST_PERIODS), series.ends[i]
@@ -75,7 +75,7 @@ def remove_effects(series: Series, regressors: Floats, future: Floats, out: Effe
 
 
 @kernel
-def describe_effects(values: Floats, regressors: Floats, short: int, long: float) -> tuple[Floats, Floats, Bools, bool]:
+def describe_effects(values: Floats, regressors: Matrix, short: int, long: float) -> tuple[Floats, Floats, Bools, bool]:
     """For the last MOST_PERIODS slots: each regressor's part of each one's effect, as a log or in the series' units.
 
     Also how small a change from a regressor's lowest to its highest value could have been told from noise, which

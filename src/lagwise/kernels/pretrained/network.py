@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Singles
+from lagwise.arrays import Bools, Cube, Floats, Matrix, SingleCube, SingleMatrix, Singles
 from lagwise.kernels.pretrained.candidates import CANDIDATES
 from lagwise.kernels.pretrained.view import FACTS, LARGEST, View
 from lagwise.kernels.pretrained.windows import clip
@@ -28,7 +28,7 @@ ROWS = 6  # worked on together, which fills the registers
 
 
 @kernel
-def dense(inputs: Singles, weights: Singles, biases: Singles, rectify: bool, out: Singles) -> None:
+def dense(inputs: SingleMatrix, weights: SingleCube, biases: Singles, rectify: bool, out: SingleMatrix) -> None:
     """Add biases + inputs @ weights to `out`. `rectify` first takes max(inputs, 0).
 
     `weights` is (outputs / SINGLES, inputs, SINGLES), and the rows are a multiple of ROWS.
@@ -57,7 +57,7 @@ def _add_products(x: Singles, weights: Singles, biases: Singles, out: Singles) -
 
 
 @kernel
-def decode(outputs: Singles, view: View, signed: Bools, knots: Floats, means: Floats) -> None:
+def decode(outputs: SingleMatrix, view: View, signed: Bools, knots: Cube, means: Matrix) -> None:
     """From a row of outputs for each step of each series to its quantiles and its mean, in the series' units."""
     steps = means.shape[1]
     for i in range(len(means)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import Bools, Floats, Ints, Matrix
 from lagwise.kernels.pretrained.design import shut_periods
 from lagwise.kernels.pretrained.history import History, read_history, zero_share
 from lagwise.kernels.pretrained.view import Series
@@ -25,7 +25,7 @@ class Oddities(NamedTuple):
 
 
 @kernel
-def find_oddities(series: Series, regressors: Floats, out: Oddities) -> None:
+def find_oddities(series: Series, regressors: Matrix, out: Oddities) -> None:
     for i in range(len(series.starts)):
         y = series.values[series.starts[i] : series.ends[i]].copy()
         past = regressors[series.starts[i] : series.ends[i]]

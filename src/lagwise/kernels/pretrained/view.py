@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints, Singles
+from lagwise.arrays import Bools, Cube, Floats, IntMatrix, Ints, Matrix, SingleCube, SingleMatrix, Singles
 from lagwise.kernels.pretrained.candidates import (
     CANDIDATES,
     CARRIED,
@@ -54,15 +54,15 @@ class Series(NamedTuple):
     longs: Floats
     signed: Bools  # whether it may go below zero
     date_rows: Ints  # the row of `dates` for its first slot; -1 if it has none
-    dates: Ints
+    dates: IntMatrix
     tame: bool
 
 
 class View(NamedTuple):
-    series_inputs: Singles  # (series, SERIES_INPUTS)
-    step_inputs: Singles  # (series, steps, STEP_INPUTS)
-    anchors: Floats  # (series, steps)
-    scales: Floats
+    series_inputs: SingleMatrix  # (series, SERIES_INPUTS)
+    step_inputs: SingleCube  # (series, steps, STEP_INPUTS)
+    anchors: Matrix  # (series, steps)
+    scales: Matrix
 
 
 @inner_loop
@@ -72,7 +72,7 @@ def reach(short: int, long: float) -> int:
 
 
 @kernel
-def fill_view(series: Series, steps: Ints, effects: Floats, view: View) -> None:
+def fill_view(series: Series, steps: IntMatrix, effects: Cube, view: View) -> None:
     """`steps` is (series, steps), from 1 for the period after the last slot.
 
     `effects` is (series, steps, 2) if there are regressors: how far they move the step beside the latest ones, and

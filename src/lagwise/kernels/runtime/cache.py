@@ -5,11 +5,11 @@ processes share a folder without locks, and whatever goes wrong with an entry on
 """
 
 import hashlib
-import pickle
+import os
 import re
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,52 +18,48 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
-from numba.misc.appdirs import user_cache_dir
+from platformdirs import user_cache_dir
+
+from lagwise.kernels.runtime.processors import Target, architecture, portable_target
 
 KERNELS = Path(__file__).parents[1]
 BESIDE_THE_PACKAGE = KERNELS / "__pycache__"
+IN_THE_WHEEL = KERNELS / "precompiled"
 CHECKSUM_BYTES = 32
+MADE_FOR = "made-for.txt"  # in the wheel
 
 
 @cache
 def source_digest(module: str) -> str:
     """A hash of a kernel module and of every kernel module that it imports, however indirectly."""
     source = KERNELS.parents[1].joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
-    imported = re.findall(r"^from (lagwise\.kernels\.[\w.]+) import", source, re.MULTILINE)
+    imported = re.findall(r"^ *from (lagwise\.kernels\.[\w.]+) import", source, re.MULTILINE)
     return _short_hash(source, *map(source_digest, imported))
 
 
-class KernelCache(NullCache):
-    """Replaces Numba's cache, which misses edits to a callee and can pair a new index with old code."""
+class Entries:
+    """Those of one kernel. Numba's own cache misses edits to a callee, and can pair a new index with old code."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         self._kernel = f"{function.__module__}.{function.__name__}".removeprefix("lagwise.kernels.")
         self._source = source_digest(function.__module__)
         self._options = options
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        context.refresh()
-        name = self._entry_name(signature, context.codegen())
-        for folder in _folders():
-            with suppress(Exception):
-                entry = (folder / name).read_bytes()
-                checksum, payload = entry[:CHECKSUM_BYTES], entry[CHECKSUM_BYTES:]
-                if checksum == _checksum(name, payload):
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
-        _announce("lagwise: compiling for this machine. It happens once for each family of models.")
-        return None
+    def found(self, signature: tuple[Any, ...], own: Target) -> Iterator[tuple[Path, bytes]]:
+        """The whole entries that this processor can run, with their code. Its own come before the portable ones."""
+        for target in filter(None, (own, portable_target(own))):
+            name = self._name(signature, target)
+            for folder in (*_folders(), IN_THE_WHEEL):
+                with suppress(OSError):
+                    entry = (folder / name).read_bytes()
+                    if entry[:CHECKSUM_BYTES] == _checksum(name, entry[CHECKSUM_BYTES:]):
+                        yield folder / name, entry[CHECKSUM_BYTES:]
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
-            return
-        name = self._entry_name(signature, compiled.codegen)
-        payload = dumps(compiled._reduce())
+    def save(self, signature: tuple[Any, ...], target: Target, code: bytes) -> None:
+        name = self._name(signature, target)
         for folder in _folders():
             with suppress(OSError):
-                _write_whole(folder / name, _checksum(name, payload) + payload)
+                _write_whole(folder / name, _checksum(name, code) + code)
                 self._remove_outdated()
                 return
         _announce(
@@ -71,10 +67,11 @@ class KernelCache(NullCache):
             "Set NUMBA_CACHE_DIR to a folder that is writable and has room."
         )
 
-    def _entry_name(self, signature: Any, codegen: Any) -> str:
-        versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-        settings = self._options, numba.config.BOUNDSCHECK, numba.config.OPT
-        variant = _short_hash(signature, codegen.magic_tuple(), versions, settings)
+    def _name(self, signature: tuple[Any, ...], target: Target) -> str:
+        system = sys.platform, architecture(), sys.implementation.cache_tag, getattr(sys, "abiflags", ""), sys.maxsize
+        versions = numba.__version__, llvmlite.__version__, np.__version__.partition(".")[0]
+        settings = self._options, numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.USING_SVML
+        variant = _short_hash(tuple(signature), target, system, versions, settings)
         return f"{self._kernel}-{self._source}-{variant}.kernel"
 
     def _remove_outdated(self) -> None:
@@ -85,8 +82,17 @@ class KernelCache(NullCache):
                     entry.unlink()
 
 
+def writable_folder() -> Path | None:
+    """The one that takes new entries."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
 def _folders() -> list[Path]:
-    """All are read, and the first that can be written to takes new entries."""
     first = Path(numba.config.CACHE_DIR, "lagwise") if numba.config.CACHE_DIR else BESIDE_THE_PACKAGE
     return [first, Path(user_cache_dir("lagwise", appauthor=False))]
 
@@ -101,12 +107,19 @@ def _write_whole(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _checksum(name: str, payload: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + payload).digest()
+def _checksum(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
 
 
 def _short_hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def announce_compiling() -> None:
+    message = "lagwise: compiling for this machine, once for each family of models. `lagwise warm` does them all."
+    if (IN_THE_WHEEL / MADE_FOR).exists():
+        message += f" The kernels that came with it are for {(IN_THE_WHEEL / MADE_FOR).read_text(encoding='utf-8')}."
+    _announce(message)
 
 
 @cache

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from lagwise.kernels.runtime.vectors import pointer_to, repeated
@@ -101,7 +100,7 @@ def any_above(_: Any, value: Any, limit: Any) -> Any:
 def _elementwise(name: str) -> Callable[[Lanes], Lanes]:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), args)
+        return builder.call(builder.module.declare_intrinsic(f"llvm.{name}.v{WIDTH}f64", (), kind), args)
 
     return intrinsic(lambda _, value: (_LANES(_LANES), emit))
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from lagwise.kernels.runtime.compiler import CHECK_BOUNDS
 
@@ -17,5 +16,6 @@ def pointer_to(context: Any, builder: Any, vector: ir.VectorType, kind: Any, val
     """Vector `index` of a C-contiguous array."""
     array = context.make_array(kind)(context, builder, value)
     if CHECK_BOUNDS:
-        cgutils.do_boundscheck(context, builder, index, builder.sdiv(array.nitems, index.type(vector.count)))
+        with builder.if_then(builder.icmp_unsigned(">=", index, builder.sdiv(array.nitems, index.type(vector.count)))):
+            context.call_conv.return_user_exc(builder, IndexError, ("vector index is out of bounds",))
     return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])

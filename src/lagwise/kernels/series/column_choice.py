@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Bools, Floats, Ints
+from lagwise.arrays import BoolMatrix, Floats, Ints, Matrix
 from lagwise.kernels.numerics.sweep import sweep
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
@@ -108,7 +108,14 @@ def _step_through(table: Floats, uses: Ints, count: int, response: int, freedom:
 
 @kernel
 def choose_columns(
-    values: Floats, offsets: Ints, regressors: Floats, table: Floats, keys: Ints, uses: Ints, season: int, out: Bools
+    values: Floats,
+    offsets: Ints,
+    regressors: Matrix,
+    table: Matrix,
+    keys: Ints,
+    uses: Ints,
+    season: int,
+    out: BoolMatrix,
 ) -> None:
     """Mark the columns of each series. Column j at a slot is table[j, keys[slot]]."""
     most = len(table) + regressors.shape[1] + 1

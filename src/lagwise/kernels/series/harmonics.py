@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, Ints, Matrix
 from lagwise.kernels.numerics.centring import remove_terms
 from lagwise.kernels.numerics.selection import penalty
 from lagwise.kernels.runtime.compiler import kernel
@@ -10,7 +10,7 @@ from lagwise.kernels.series.gaps import fill_gaps
 
 
 @kernel
-def choose_harmonics(values: Floats, offsets: Ints, cycles: Floats, most: int) -> Ints:
+def choose_harmonics(values: Floats, offsets: Ints, cycles: Matrix, most: int) -> Ints:
     """For each series and season, the count with the lowest AICc in a regression with AR(1) errors.
 
     Waves of different frequencies are nearly orthogonal, so each one's gain is its periodogram ordinate.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, IntMatrix, Ints
 from lagwise.kernels.numerics.centring import ROUNDING, largest_size, standardise
 from lagwise.kernels.numerics.loess import Loess, smooth
 from lagwise.kernels.numerics.ranks import select
@@ -145,7 +145,7 @@ def stl_series(y: Floats, settings: Settings) -> tuple[Floats, Floats]:
 
 
 @kernel
-def mstl_batch(values: Floats, offsets: Ints, seasons: Ints, windows: Ints, robust: bool) -> tuple[Floats, Floats]:
+def mstl_batch(values: Floats, offsets: Ints, seasons: IntMatrix, windows: Ints, robust: bool) -> tuple[Floats, Floats]:
     """The trend, aligned with `values`, and the seasonal parts, (k, len(values)). Gaps are filled first.
 
     seasons[i] lists series i's k seasons, shortest first. One below 2, or that does not fit twice, gets zeros.

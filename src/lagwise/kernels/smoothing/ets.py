@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Floats, IntMatrix, Ints, Matrix
 from lagwise.kernels.numerics.least_squares import Solver, evaluate, lane_rows, minimize, new_solver
 from lagwise.kernels.numerics.polynomials import to_partials
 from lagwise.kernels.numerics.regression import back_substitute
@@ -62,7 +62,7 @@ LONGEST_ESTIMATED_SEASON = 400
 
 
 class Settings(NamedTuple):
-    forms: Ints  # a row for each
+    forms: IntMatrix  # a row for each
     fixed: Floats  # the COMMON parameters, NaN to estimate, then any given initial seasons
     starts: int
     prior: Floats = np.empty(0)  # empty for plain likelihood
@@ -271,7 +271,7 @@ def _fit_one(y: Floats, regressors: Floats, season: int, settings: Settings) -> 
 
 @kernel
 def fit_ets(
-    values: Floats, offsets: Ints, regressors: Floats, seasons: Ints, settings: Settings
+    values: Floats, offsets: Ints, regressors: Matrix, seasons: Ints, settings: Settings
 ) -> tuple[Floats, Ints]:
     """Each series' row, as values and offsets. A series that no form fits has a count of zero."""
     rows, row_offsets = np.empty(64 * len(seasons)), np.zeros(len(seasons) + 1, np.int64)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints
+from lagwise.arrays import Cube, Floats, Ints, Matrix
 from lagwise.kernels.numerics.least_squares import evaluate, lane_rows
 from lagwise.kernels.numerics.polynomials import copy
 from lagwise.kernels.numerics.selection import FIRST_MODEL, MODELS
@@ -117,7 +117,7 @@ def _moments(model: Floats, problem: Ets, future: Floats, gap: int, unit: float)
 
 @kernel
 def run_ets(
-    values: Floats, offsets: Ints, regressors: Floats, future: Floats, seasons: Ints, rows: Floats, row_offsets: Ints
+    values: Floats, offsets: Ints, regressors: Matrix, future: Cube, seasons: Ints, rows: Floats, row_offsets: Ints
 ) -> tuple[Floats, Floats]:
     """Filter each series at its parameters, and mix its models.
 
@@ -157,7 +157,7 @@ def run_ets(
 
 
 @kernel
-def simulate_ets(y: Floats, regressors: Floats, future: Floats, season: int, model: Floats, shocks: Floats) -> Floats:
+def simulate_ets(y: Floats, regressors: Matrix, future: Matrix, season: int, model: Floats, shocks: Matrix) -> Floats:
     """Paths of one model after the last value of y: (paths, horizon).
 
     `shocks` is (steps, a multiple of WIDTH paths). Steps beyond the horizon come first, and stand for trailing gaps.

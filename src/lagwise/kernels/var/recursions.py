@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Cube, Floats, Matrix
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 
 
 @kernel
-def propagate(lags: Floats, paths: Floats, first: int) -> None:
+def propagate(lags: Matrix, paths: Cube, first: int) -> None:
     """Turn inputs (paths, time, series) into outputs in place, from period `first`. Before period 0 all is zero."""
     k = len(lags)
     for path in range(len(paths)):
@@ -21,7 +21,7 @@ def propagate(lags: Floats, paths: Floats, first: int) -> None:
 
 
 @kernel
-def filter_system(y: Floats, drive: Floats, lags: Floats, errors: Floats, mean: Floats, variance: Floats) -> None:
+def filter_system(y: Matrix, drive: Matrix, lags: Matrix, errors: Matrix, mean: Matrix, variance: Matrix) -> None:
     """Fill in the mean and variance of each row after the first p, given the rows before it.
 
     `errors` is the errors' covariance. Rows of NaN at the end make this a forecast. It is the Kalman filter on the

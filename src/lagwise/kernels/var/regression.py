@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Floats, Matrix
 from lagwise.kernels.numerics.least_squares import lane_rows
 from lagwise.kernels.runtime.compiler import inner_loop, kernel
 from lagwise.kernels.runtime.lanes import WIDTH, lane, load, splat, store
@@ -14,7 +14,7 @@ DEPENDENT = 1e-9  # what is left of a column, relative to its size, once those b
 
 
 @kernel
-def standardise_rows(rows: Floats, centred: bool, centre: Floats, scale: Floats) -> None:
+def standardise_rows(rows: Matrix, centred: bool, centre: Floats, scale: Floats) -> None:
     """Bring each row within -1 to 1, in place. One that does not vary keeps its level."""
     for i in range(len(rows)):
         low, high = np.inf, -np.inf
@@ -60,7 +60,7 @@ def _absorb(factor: Floats, block: Floats, weights: Floats) -> None:
 
 
 @kernel
-def triangulate(rows: Floats, k: int, p: int, factor: Floats) -> tuple[int, int]:
+def triangulate(rows: Matrix, k: int, p: int, factor: Matrix) -> tuple[int, int]:
     """Fill a zero `factor` with R of the QR of [terms, lag 1, ..., lag p, series] over the periods without a gap.
 
     `rows` holds the terms, then the k series. Returns how many periods were used, and the first column that adds
@@ -94,7 +94,7 @@ def triangulate(rows: Floats, k: int, p: int, factor: Floats) -> tuple[int, int]
 
 
 @kernel
-def back_substitute(factor: Floats, used: int, coefficients: Floats, covariance: Floats, root: Floats) -> None:
+def back_substitute(factor: Matrix, used: int, coefficients: Matrix, covariance: Matrix, root: Matrix) -> None:
     """From the triangle, fill in the zero coefficients, the errors' covariance and the inverse of the regressors' R."""
     k, m = coefficients.shape
     for i in range(m - 1, -1, -1):

@@ -1,14 +1,18 @@
 """The spec Pretrained."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of
-from lagwise.kernels.pretrained.network import MIDDLE
-from lagwise.kernels.pretrained.view import Series, reach
+from lagwise.kernels.pretrained.effects import remove_effects
+from lagwise.kernels.pretrained.network import MIDDLE, decode, dense
+from lagwise.kernels.pretrained.oddities import find_oddities
+from lagwise.kernels.pretrained.view import Series, fill_view, reach
+from lagwise.kernels.runtime.warming import compile_together
 from lagwise.models.contract import Model, Replay
 from lagwise.models.cycles import check_cycles
 from lagwise.models.estimates import Estimates
@@ -67,6 +71,7 @@ class Pretrained(Model):
         return Estimates.of(np.empty((len(batch), 0)), "Pretrained")
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
+        compile_together(*network_kernels(batch))
         series, effects = self.series(batch, future.horizon), None
         if batch.regressor_names:
             effects = effects_on(series, batch.regressors, future.regressors)
@@ -117,6 +122,10 @@ class Pretrained(Model):
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> PretrainedFit:
         return PretrainedFit(self, estimates, batch, index)
+
+
+def network_kernels(batch: Batch) -> tuple[Any, ...]:
+    return fill_view, dense, decode, find_oddities, *([remove_effects] if batch.regressor_names else [])
 
 
 def near_history(points: Floats, batch: Batch) -> Floats:
