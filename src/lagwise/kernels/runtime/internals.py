@@ -104,18 +104,7 @@ class _Cache(NullCache):
             self.entries.save(signature, own_target(), dumps(compiled._replace(type_annotation=None)._reduce()))
 
 
-class _Library(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        """Only a tidying, since the kernel's whole module is optimised later."""
-        module.data_layout = self._codegen._data_layout
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_refprune_pass()
-        passes.run(module, self._codegen._pass_builder())
-
-
-class _SubroutineLibrary(_Library):
+class _SubroutineLibrary(JITCodeLibrary):
     """One function's LLVM code, and the list of the libraries that it calls."""
 
     def finalize(self) -> None:
@@ -125,7 +114,7 @@ class _SubroutineLibrary(_Library):
         return self._final_module
 
 
-class _KernelLibrary(_Library):
+class _KernelLibrary(JITCodeLibrary):
     def finalize(self) -> None:
         self._exported = [function.name for function in self._final_module.functions if not function.is_declaration]
         libraries = self._linking_libraries
