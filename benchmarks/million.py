@@ -1,6 +1,6 @@
-"""The scale targets: monthly series of 72 points with AutoETS, Parquet to Parquet, through the command line.
+"""The scale targets: monthly series of 72 points with the default or AutoETS, Parquet to Parquet, through the command line.
 
-    python -m benchmarks.million [--series 1000000] [--peer-series 25000] [--only memory] [--folder DIR]
+    python -m benchmarks.million [--model auto-ets] [--series 1000000] [--peer-series 25000] [--only memory]
 
 Times are by the wall clock, so the machine must be quiet. A check whose library is not installed is skipped.
 """
@@ -82,7 +82,7 @@ def timed(*arguments: object) -> tuple[float, str]:
 @cache
 def ours(folder: Path, series: int, layout: str, threads: int = THREADS) -> Run:
     out = folder / f"out {series} {layout} {threads}.parquet"
-    flags = "--horizon", HORIZON, "--model", "auto-ets", "--threads", threads, "--out", out
+    flags = "--horizon", HORIZON, "--model", given.model, "--threads", threads, "--out", out
     seconds, kilobytes = timed(_COMMAND, "forecast", table(folder, series, layout), *flags)
     return Run(seconds, int(kilobytes) * 1024 / 1e6, out)
 
@@ -102,7 +102,12 @@ def speed(folder: Path, series: int, peer_series: int) -> None:
 def memory(folder: Path, series: int, _: int) -> None:
     for layout in LAYOUTS:
         peak = ours(folder, series, layout).megabytes
-        report(f"Peak memory, {series:,} series, {layout}", f"{peak:,.0f} MB", "under 2,000 MB", peak < 2000)
+        report(
+            f"Peak memory, {series:,} series, {layout}",
+            f"{peak:,.0f} MB, in {ours(folder, series, layout).seconds:.0f} s",
+            "under 1,000 MB",
+            peak < 1000,
+        )
 
 
 def growth(folder: Path, series: int, _: int) -> None:
@@ -136,7 +141,7 @@ def dask(folder: Path, series: int, _: int) -> None:
     with LocalCluster(n_workers=THREADS, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
         victim, *_ = client.run(os.getpid).values()
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(lw.forecast, source, HORIZON, "auto-ets", out=out, executor=client)
+            running = pool.submit(lw.forecast, source, HORIZON, given.model, out=out, executor=client)
             while not running.done() and not list(folder.glob(".dask.parquet.batches/*/*.part")):
                 time.sleep(0.02)
             if killed := not running.done():
@@ -155,7 +160,7 @@ def spark(folder: Path, series: int, _: int) -> None:
     settings = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
     with SparkSession.builder.master(f"local[{THREADS}]").config(map=settings).getOrCreate() as session:
         rows, out = session.read.parquet(str(table(folder, series // 10, "by month"))), folder / "spark"
-        lw.forecast(rows, HORIZON, "auto-ets").write.parquet(str(out), mode="overwrite")
+        lw.forecast(rows, HORIZON, given.model).write.parquet(str(out), mode="overwrite")
     report_same("Spark", pl.read_parquet(out / "*.parquet"), folder, series // 10)
 
 
@@ -164,12 +169,6 @@ NEEDS = {"speed": "statsforecast", "dask": "distributed", "spark": "pyspark"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--series", type=int, default=1_000_000)
-    parser.add_argument("--peer-series", type=int, help="by default, a fortieth of --series")
-    parser.add_argument("--only", nargs="+", choices=CHECKS, default=list(CHECKS))
-    parser.add_argument("--folder", type=Path, help="where to keep the tables between runs")
-    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = given.folder or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
@@ -183,4 +182,13 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--series", type=int, default=1_000_000)
+    parser.add_argument(
+        "--peer-series", type=int, help="for statsforecast's AutoETS; by default, a fortieth of --series"
+    )
+    parser.add_argument("--only", nargs="+", choices=CHECKS, default=list(CHECKS))
+    parser.add_argument("--folder", type=Path, help="where to keep the tables between runs")
+    given = parser.parse_args()
     main()

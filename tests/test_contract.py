@@ -148,3 +148,22 @@ def test_bad_arguments_are_refused(fit):
         fit.forecast(0)
     with pytest.raises(ValueError, match="write 95"):
         fit.forecast(1).interval(0.95)
+
+
+def test_one_pass_gives_what_forecasting_from_each_past_does(model):
+    if model.joint:
+        pytest.skip("all its series stop together")
+    one, other = Y.copy(), np.rint(Y[::-1])
+    one[[0, 1, -9, -5, -4]] = np.nan
+    batch = Batch.of(Ragged(np.append(one, other), np.array([0, 1, 2]) * len(Y)))
+    estimates = model.estimate(batch)
+    owners, lengths = np.repeat([0, 1], 12), np.tile(np.arange(len(Y) - 12, len(Y)), 2)
+    answer = None if estimates.failed.any() else model.one_step(estimates, batch, owners, owners * len(Y) + lengths)
+    assert answer or not isinstance(model, lw.AutoARIMA | lw.AutoETS | lw.ARIMA | lw.HoltWinters)
+    if answer:
+        places, quick = answer
+        pasts = batch.windows(owners[places], 0 * places, lengths[places])
+        slow = model.predict(estimates.take(owners[places]), pasts, Future.blank(len(places), 1))
+        assert len(places) > 18
+        assert_allclose(quick.point, slow.point, rtol=1e-9)
+        assert_allclose(quick.quantiles([0.01, 0.9]), slow.quantiles([0.01, 0.9]), rtol=1e-9)

@@ -33,13 +33,17 @@ def forecast(table: pl.DataFrame, horizon: int, model: lw.Model | None = None, *
     lw.forecast(table, horizon, model, threads=1, **options)
 
 
+def update(fits: lw.Fits, rows: pl.DataFrame) -> pl.DataFrame:
+    return fits.update(rows, threads=1).anomalies
+
+
 def cases(scale: float) -> Iterator[Case]:
     for days, minutes in ((int(365 * scale), 15), (int(10 * scale), 1)):
         table, day = readings(days + 1, minutes), 1440 // minutes
         fits = lw.fit(table.head(-day), threads=1)
         yield Case(
             f"one day's update of {days} days of {minutes}-minute data, with anomaly scores",
-            lambda fits=fits, new=table.tail(day): fits.update(new, threads=1).anomalies,
+            partial(update, fits, table.tail(day)),
             partial(forecast, table, day),
             "a fresh forecast of a day",
         )

@@ -266,8 +266,10 @@ def test_about_one_ordinary_value_in_a_hundred_is_flagged():
     assert scores["anomaly"].mean() == pytest.approx(0.01, abs=0.005)
 
 
-def test_too_many_values_to_score_are_refused(fits, monkeypatch):
+def test_too_many_values_to_score_one_by_one_are_refused(fits, monkeypatch):
     monkeypatch.setattr(anomalies, "MAX_WORK", 200)
+    assert fits.update(part(60, 66)).anomalies["expected"].is_finite().all()
+    fits = lw.fit(part(0, 60), lw.Theta())
     with pytest.raises(lw.InputError, match="level=None"):
         fits.update(part(60, 66))
     assert len(fits.update(part(60, 66), level=None)["a"].y) == 66

@@ -7,23 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagwise.arrays import Floats
+from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch, Future
 from lagwise.data.wording import listed
 from lagwise.kernels.arima.estimation import fit_arimas, run_arimas
+from lagwise.kernels.pretrained.extent import Extent
 from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
 from lagwise.kernels.pretrained.study import FEW_PHASES
+from lagwise.kernels.pretrained.view import Series
 from lagwise.kernels.runtime.warming import compile_together
 from lagwise.kernels.theta import fit_thetas, run_thetas
 from lagwise.models.arima.spec import ARIMA
 from lagwise.models.baselines import Naive
 from lagwise.models.compose.transformed import Log
-from lagwise.models.contract import Model
+from lagwise.models.contract import Model, OneStep
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
-from lagwise.models.pretrained.spec import Pretrained, near_history, network_kernels
+from lagwise.models.pretrained.spec import Pretrained, extent_of, near_history, network_kernels
 from lagwise.models.theta import Theta
 
 
@@ -63,22 +65,38 @@ class Auto(Pretrained):
         lengths = np.minimum(batch.lengths, LONGEST_HISTORY + batch.trailing_gaps())
         recent = batch.windows(np.arange(len(batch)), batch.lengths - lengths, lengths)
         seasons, values = np.rint(series.longs).astype(np.int64), recent.observed
-        suits = (series.shorts == 1) & (seasons <= FEW_PHASES) & (not batch.regressor_names)
+        suits = _has_short_season(series) & (not batch.regressor_names)
         enough = np.clip((values - np.maximum(2 * seasons, 6)) / np.maximum(seasons, 6), 0, 1)
         steady = np.clip(1 - 10 * recent.count(recent.values == 0) / values, 0, 1)
         return replace(recent, seasons=seasons), suits * enough * steady
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
         recent, suitability = self.members_view(batch)
-        if suitability.any():
-            compile_together(*network_kernels(batch), fit_thetas, run_thetas, fit_arimas, run_arimas)
-        network = super()._predict(estimates, batch, future)
+        members = (fit_thetas, run_thetas, fit_arimas, run_arimas) if suitability.any() else ()
+        compile_together(*network_kernels(batch), *members)
+        extent = extent_of(batch)
+        network = self._network(batch, future, extent)
         weights = member_weights(BLEND, recent, suitability)
         blend = blended(network, member_points(MEMBERS, recent, weights, future.horizon), weights, suitability, BLEND)
-        return replace(blend, point=near_history(blend.point, batch))
+        return replace(blend, point=near_history(blend.point, extent))
+
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        if _has_short_season(self.series(batch, 0)).any():  # the members would be fitted to each past
+            return None
+        return super()._one_step(estimates, batch, owners, slots)
+
+    def _alone(self, network: Learnt, extent: Extent) -> Learnt:
+        nobody = np.empty(0)
+        blend = blended(network, nobody, nobody, np.zeros(len(network.point)), BLEND)
+        return replace(blend, point=near_history(blend.point, extent))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "AutoFit":
         return AutoFit(self, estimates, batch, index)
+
+
+def _has_short_season(series: Series) -> Bools:
+    """Or none."""
+    return (series.shorts == 1) & (np.rint(series.longs) <= FEW_PHASES)
 
 
 def member_points(members: Sequence[Model], batch: Batch, weights: Floats, horizon: int) -> Floats:

@@ -23,6 +23,7 @@ from lagwise.models.fit import Fit
 from lagwise.models.layout import Rows, check_batch, check_fits
 
 Refusals = dict[int, str]  # series -> the cause and the cure
+OneStep = tuple[Ints, Distribution] | None  # the places of the slots that are answered, and a row for each
 
 
 class Replay(NamedTuple):
@@ -73,6 +74,13 @@ class Model(ABC):
 
     @abstractmethod
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay: ...
+
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        """What `_predict` would give for each slot from the ones before it, as far as one pass can tell.
+
+        `slots` rise, and none is the first of its series. `owners` says whose each is.
+        """
+        return None
 
     def _refuse(self, batch: Batch) -> Refusals:
         """The series that this model cannot take."""
@@ -159,6 +167,14 @@ class Model(ABC):
             rows = positions(batch.offsets[kept + 1] - prepared.lengths, prepared.lengths)
             result.fitted[rows], result.innovations[rows] = self._replay(estimates.take(kept), prepared)
         return result
+
+    def one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        """The forecasts of those `slots` that need no pass of their own. Every series must have a fit."""
+        prepared = self.prepared(batch, estimates)
+        slots = slots - batch.offsets[owners + 1] + prepared.offsets[owners + 1]
+        if not (prepared.lengths.all() and (slots > prepared.offsets[owners]).all()):
+            return None
+        return self._one_step(estimates, prepared, owners, slots)
 
     def _runnable(self, estimates: Estimates, batch: Batch) -> tuple[Ints, Batch]:
         """The places of the series that have a fit and a value, and those series, prepared."""

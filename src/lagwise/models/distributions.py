@@ -108,6 +108,12 @@ class Bell(Distribution):
         return self.point[:, None] + self.scale[:, None] * scores
 
 
+def normal_where_known(point: Floats, deviation: Floats) -> tuple[Ints, Bell]:
+    """The places where both are finite, and a forecast of one step for each."""
+    places = np.flatnonzero(np.isfinite(point + deviation))
+    return places, Bell(point[places, None], deviation[places, None])
+
+
 def correlated_scores(scale: Floats, weights: Floats | None, paths: int, seeds: Ints) -> Floats:
     """Paths of standard normal scores, (series, paths, horizon), correlated in time as `Bell` describes."""
     horizon = scale.shape[1]

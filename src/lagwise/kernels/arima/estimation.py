@@ -306,10 +306,10 @@ def run_arimas(
     """Filter each series at its parameters, and average over its models.
 
     Returns the forecasts' means, deviations and error weights, (3, series, horizon). With a horizon of 0, it returns
-    in second place each slot's prediction and variance in units of sigma^2, (2, slots).
+    in second place each slot's prediction, its variance in units of sigma^2, and its deviation, (3, slots).
     """
     horizon = future.shape[1]
-    ahead, within = np.zeros((3, len(seasons), horizon)), np.zeros((2, 0 if horizon else len(values)))
+    ahead, within = np.zeros((3, len(seasons), horizon)), np.zeros((3, 0 if horizon else len(values)))
     for i in range(len(seasons)):
         start, slots = offsets[i], offsets[i + 1] - offsets[i]
         at = row_offsets[i] + FIRST_MODEL
@@ -340,6 +340,7 @@ def run_arimas(
                 known = origin + _regression(coefficients, regressors, start + t, t)
                 within[0, start + t] += weight * (known + memory.record[t, 0]) if t >= skip else np.nan
                 within[1, start + t] += weight * memory.record[t, 1] if t >= skip else np.nan
+                within[2, start + t] += weight * model[SIGMA] * np.sqrt(memory.record[t, 1]) if t >= skip else np.nan
             forecast_after_filter(order, memory, path[0], path[1], path[2])
             for j in range(horizon):
                 known = origin + _regression(coefficients, future[i], j, slots + j)

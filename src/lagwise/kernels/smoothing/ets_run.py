@@ -122,10 +122,11 @@ def run_ets(
     """Filter each series at its parameters, and mix its models.
 
     Returns the forecasts' means, deviations and error weights, (3, series, horizon). With a horizon of 0, it returns
-    in second place each slot's fit, and the heaviest model's innovation, level, slope and season, (5, slots).
+    in second place each slot's fit; the heaviest model's innovation, level, slope and season; and the fit's
+    deviation, if the slot before has a value: (6, slots).
     """
     horizon = future.shape[1]
-    ahead, within = np.zeros((3, len(seasons), horizon)), np.full((5, 0 if horizon else len(values)), np.nan)
+    ahead, within = np.zeros((3, len(seasons), horizon)), np.full((6, 0 if horizon else len(values)), np.nan)
     for i in range(len(seasons)):
         y = values[offsets[i] : offsets[i + 1]]
         at = row_offsets[i] + FIRST_MODEL
@@ -138,6 +139,10 @@ def run_ets(
             problem = _filtered(model, values[start:stop], regressors[start:stop], seasons[i], not horizon)
             for t in range(start, start + len(problem.record)):
                 fit = problem.record[t - start, 0]
+                variance = (model[SIGMA] * (fit if problem.form.error == MULTIPLICATIVE else 1.0) / unit) ** 2
+                if place:  # mixed as the forecasts are below
+                    variance += mixed / (mixed + weight) * ((fit - within[0, t] / mixed) / unit) ** 2
+                within[5, t] = weight * variance + (within[5, t] if place else 0.0)
                 within[0, t] = weight * fit + (within[0, t] if place else 0.0)
                 if not place:
                     within[1, t] = (values[t] - fit) / (fit if problem.form.error == MULTIPLICATIVE else 1.0)
@@ -151,6 +156,8 @@ def run_ets(
                 ahead[0, i, j] += weight / mixed * apart
                 ahead[1, i, j] += weight * (path[1, gap + j] + (1.0 - weight / mixed) * (apart / unit) ** 2)
                 ahead[2, i, j] += weight * path[2, j]
+        for t in range(offsets[i], offsets[i] if horizon else stop):
+            within[5, t] = unit * np.sqrt(within[5, t])
         for j in range(horizon):
             ahead[1, i, j] = unit * np.sqrt(ahead[1, i, j])
     return ahead, within

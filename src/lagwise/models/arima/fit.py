@@ -117,7 +117,7 @@ class ARIMAFit(Fit):
         """With the variance concentrated out; and the number of values that it counts."""
         row = np.concatenate([self.row[: FIRST_MODEL + HEADER], coefficients])
         row[MODELS] = row[FIRST_MODEL + WEIGHT] = 1
-        fitted, variance = run(Ragged.of_matrix(row[None]), self._series, Future.blank(1, 0), self._css)[1]
+        fitted, variance, _ = run(Ragged.of_matrix(row[None]), self._series, Future.blank(1, 0), self._css)[1]
         errors, unit = self._series.values - fitted, self._sigma or 1.0
         used = ~np.isnan(errors)
         n = int(used.sum()) + self._css * (self.order[0] + self.season * self.seasonal[0])

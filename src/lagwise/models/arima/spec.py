@@ -28,8 +28,8 @@ from lagwise.kernels.arima.layout import (
 )
 from lagwise.kernels.numerics.selection import CRITERIA, FIRST_MODEL, MODELS
 from lagwise.models.arima.terms import arima_label, coefficient_names, run
-from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, seasonless, too_short
-from lagwise.models.distributions import Bell, Distribution
+from lagwise.models.contract import Model, OneStep, Refusals, Replay, brevity_notes, seasonless, too_short
+from lagwise.models.distributions import Bell, Distribution, normal_where_known
 from lagwise.models.estimates import Estimates, join_notes, texts, texts_by_code
 from lagwise.models.layout import Rows
 from lagwise.models.regressors import regressor_notes
@@ -74,8 +74,12 @@ class ARIMAFamily(Model):
         return Bell(*run(estimates.parameters, batch, future)[0])
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
-        fitted, variance = run(estimates.parameters, batch, Future.blank(len(batch), 0))[1]
+        fitted, variance, _ = run(estimates.parameters, batch, Future.blank(len(batch), 0))[1]
         return Replay(fitted, (batch.values - fitted) / np.sqrt(variance))
+
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        fitted, _, deviation = run(estimates.parameters, batch, Future.blank(len(batch), 0))[1]
+        return normal_where_known(fitted[slots], deviation[slots])
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ARIMAFit":
         from lagwise.models.arima.fit import ARIMAFit

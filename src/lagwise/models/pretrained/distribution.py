@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.kernels.pretrained.network import PROBABILITIES
+from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
 from lagwise.models.distributions import Distribution, between_knots, normal_quantiles, series_shocks
+
+_FURTHEST_SCORE = 3.0  # so that one wild value does not carry the next ones' forecasts away
 
 
 @dataclass
@@ -49,6 +51,39 @@ class Learnt(Distribution):
             )
         share = _share(self.dependence, steps)[:, None]
         return self._at(np.sqrt(share) * lasting + np.sqrt(1 - share) * fresh)
+
+    def step_by_step(self, values: Floats, series: Ints, steps: Ints) -> "Learnt":
+        """A row for each of these steps (from 0) of these series, given the `values` before it: (series, horizon).
+
+        A Kalman filter follows the lasting part of the normal scores.
+        """
+        every, grid = np.arange(1, self.point.shape[1] + 1), normal_quantiles(PROBABILITIES)
+        share, kept = _share(self.dependence, every), np.exp(-np.diff(_clock(self.dependence, every)))
+        scores, middle = self._scores_of(values), self.knots[:, :, MIDDLE]
+        centres, variances = np.zeros(share.shape), np.ones(share.shape)
+        mean, variance = np.zeros(len(share)), np.ones(len(share))
+        for k in range(1, len(every)):
+            gain = np.sqrt(share[:, k - 1]) * variance / variances[:, k - 1] * ~np.isnan(scores[:, k - 1])
+            mean = kept[:, k - 1] * (mean + gain * np.nan_to_num(scores[:, k - 1] - centres[:, k - 1]))
+            variance = 1 + kept[:, k - 1] ** 2 * (variance - gain**2 * variances[:, k - 1] - 1)
+            centres[:, k], variances[:, k] = np.sqrt(share[:, k]) * mean, 1 + share[:, k] * (variance - 1)
+        moved = centres[:, None] + np.sqrt(variances)[:, None] * grid[:, None]
+        knots = between_knots(self.knots, PROBABILITIES, moved).transpose(0, 2, 1)
+        points = np.maximum(knots[:, :, MIDDLE] + (self.point - middle) * variances, self.floors[:, None])
+        own = self.dependence[series], self.floors[series], self.whole[series], self.rising[series]
+        return Learnt(points[series, steps, None], knots[series, steps, None], *own)
+
+    def _scores_of(self, values: Floats) -> Floats:
+        """The inverse of `between_knots`. A value that several quantiles share lies in their middle."""
+        grid = normal_quantiles(PROBABILITIES)
+        ends = []
+        for passed in (self.knots[:, :, 1:-1] < values[:, :, None], self.knots[:, :, 1:-1] <= values[:, :, None]):
+            below = passed.sum(axis=2)
+            lower, upper = (np.take_along_axis(self.knots, below[:, :, None] + i, 2)[:, :, 0] for i in (0, 1))
+            with np.errstate(all="ignore"):
+                part = np.where(values == lower, 0, (values - lower) / (upper - lower))
+            ends.append(np.clip(grid[below] + part * np.diff(grid)[below], -_FURTHEST_SCORE, _FURTHEST_SCORE))
+        return (ends[0] + ends[1]) / 2
 
 
 def _share(dependence: Floats, steps: Ints) -> Floats:

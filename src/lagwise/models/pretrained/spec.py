@@ -8,12 +8,13 @@ import numpy as np
 from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of
-from lagwise.kernels.pretrained.effects import remove_effects
+from lagwise.kernels.pretrained.effects import Effects, remove_effects
+from lagwise.kernels.pretrained.extent import Extent, measure_extent
 from lagwise.kernels.pretrained.network import MIDDLE, decode, dense
 from lagwise.kernels.pretrained.oddities import find_oddities
 from lagwise.kernels.pretrained.view import Series, fill_view, reach
 from lagwise.kernels.runtime.warming import compile_together
-from lagwise.models.contract import Model, Replay
+from lagwise.models.contract import Model, OneStep, Replay
 from lagwise.models.cycles import check_cycles
 from lagwise.models.estimates import Estimates
 from lagwise.models.layout import Rows
@@ -24,9 +25,8 @@ from lagwise.models.pretrained.network import consult, weights_version
 from lagwise.models.pretrained.remarks import remarks_on
 from lagwise.models.pretrained.series import on_the_clock, series_of, some_of
 
+CONSULTED_EVERY = 15 * 60_000_000  # microseconds; for new values in between, its last answer is brought up to date
 REPLAYED = 256  # the latest slots that get a one-step fit, since each takes a forecast of its own
-FURTHEST_POINT = 4  # beyond the history, in its own ranges
-RISES_OF_A_RUNNING_TOTAL = 25
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,30 +72,44 @@ class Pretrained(Model):
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
         compile_together(*network_kernels(batch))
+        return self._network(batch, future, extent_of(batch))
+
+    def _network(self, batch: Batch, future: Future, extent: Extent) -> Learnt:
         series, effects = self.series(batch, future.horizon), None
         if batch.regressor_names:
             effects = effects_on(series, batch.regressors, future.regressors)
             series = series._replace(values=effects.adjusted)
         series, _, steps = on_the_clock(series, batch, future.horizon)
-        knots, means, dependence = consult(series, steps, effects.moves if effects else NO_MOVES)
-        _widen_beyond_reach(knots, dependence, series, steps)
-        if effects:
-            means = (means + effects.additions) * effects.factors
-            knots = (knots + effects.additions[:, :, None]) * effects.factors[:, :, None]
+        return _learnt(series, steps, extent, effects)
 
-        low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
-        totals_so_far = _running_total_floors(batch)
-        floors = np.maximum(np.where(series.signed, -np.inf, 0.0), totals_so_far)
-        np.maximum(knots, floors[:, None, None], out=knots)
-        held = near_history(means, batch)
-        if (lowered := (held < means) & (floors[:, None] == 0)).any():  # the limits come down with their point
-            knots[lowered] *= (held[lowered] / means[lowered])[:, None]
-        means = np.clip(held, knots[:, :, 0], knots[:, :, -1])
-        constant = np.flatnonzero(low == high)
-        knots[constant] += (low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
-        means[constant] = low[constant, None]
-        whole = batch.count(batch.values % 1 > 0) == 0
-        return Learnt(means, knots, dependence, floors, whole, rising=np.isfinite(totals_so_far))
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        """The pasts share one array. Effects would be estimated anew from each, so they take the usual way."""
+        if batch.regressor_names:
+            return None
+        calendar, firsts = batch.calendar, batch.offsets[owners]
+        stride = max(CONSULTED_EVERY // calendar.size, 1) if calendar and calendar.unit == "microsecond" else 1
+        origins = np.maximum(slots - (batch.starts[owners] + slots - firsts) % stride, firsts + 1)
+        series, placed, _ = on_the_clock(self.series(batch, 0), batch, 0)
+        placed = np.arange(len(batch.values)) if placed is None else placed
+        reached = np.maximum.accumulate(placed) + 1
+        unspoilt = np.minimum.accumulate(placed[::-1])[::-1][origins] >= reached[origins - 1]  # by a repeated hour
+        if not len(places := np.flatnonzero(unspoilt)):
+            return None
+
+        starts, first_places, blocks = np.unique(origins[places], return_index=True, return_inverse=True)
+        owners, ends = owners[places][first_places], reached[starts - 1]
+        ahead = np.minimum(starts[:, None] + np.arange(stride), batch.offsets[owners + 1, None] - 1)
+        steps = np.maximum(placed[ahead] - ends[:, None] + 1, 1)
+        extent = extent_of(batch, owners, starts)
+        pasts = some_of(series, owners)._replace(ends=ends, signed=(extent.low < 0) | self.allow_negative)
+        forecast = self._alone(_learnt(pasts, steps, extent, None), extent)
+        if stride == 1:
+            return places, forecast
+        return places, forecast.step_by_step(batch.values[ahead], blocks, (slots - origins)[places])
+
+    def _alone(self, network: Learnt, extent: Extent) -> Learnt:
+        """The forecast where the network has no other model beside it."""
+        return network
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         """The effects of regressors come from the whole series, as another model's parameters do."""
@@ -125,15 +139,38 @@ class Pretrained(Model):
 
 
 def network_kernels(batch: Batch) -> tuple[Any, ...]:
-    return fill_view, dense, decode, find_oddities, *([remove_effects] if batch.regressor_names else [])
+    return measure_extent, fill_view, dense, decode, find_oddities, *([remove_effects] if batch.regressor_names else [])
 
 
-def near_history(points: Floats, batch: Batch) -> Floats:
-    """Zeros do not count toward the range, since a slow mover's say nothing of how far it may grow."""
-    low, high = batch.reduce(np.fmin), batch.reduce(np.fmax)
-    least = batch.without_zeros().reduce(np.fmin)
-    leeway = FURTHEST_POINT * (np.nan_to_num(high - least) + np.maximum(np.abs(low), np.abs(high)) / batch.observed)
-    return np.clip(points, (low - leeway)[:, None], (high + leeway)[:, None])
+def extent_of(batch: Batch, owners: Ints | None = None, ends: Ints | None = None) -> Extent:
+    """Of every series, or of its `owners` up to those slots."""
+    starts = batch.offsets[:-1] if owners is None else batch.offsets[owners]
+    extent = Extent(*np.empty((4, len(starts))), np.empty(len(starts), np.bool_))  # type: ignore[call-arg]
+    measure_extent(batch.values, starts, batch.offsets[1:] if ends is None else ends, extent)
+    return extent
+
+
+def near_history(points: Floats, extent: Extent) -> Floats:
+    return np.clip(points, (extent.low - extent.leeway)[:, None], (extent.high + extent.leeway)[:, None])
+
+
+def _learnt(series: Series, steps: Ints, extent: Extent, effects: Effects | None) -> Learnt:
+    knots, means, dependence = consult(series, steps, effects.moves if effects else NO_MOVES)
+    _widen_beyond_reach(knots, dependence, series, steps)
+    if effects:
+        means = (means + effects.additions) * effects.factors
+        knots = (knots + effects.additions[:, :, None]) * effects.factors[:, :, None]
+
+    floors = np.maximum(np.where(series.signed, -np.inf, 0.0), extent.total_so_far)
+    np.maximum(knots, floors[:, None, None], out=knots)
+    held = near_history(means, extent)
+    if (lowered := (held < means) & (floors[:, None] == 0)).any():  # the limits come down with their point
+        knots[lowered] *= (held[lowered] / means[lowered])[:, None]
+    means = np.clip(held, knots[:, :, 0], knots[:, :, -1])
+    constant = np.flatnonzero(extent.low == extent.high)
+    knots[constant] += (extent.low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
+    means[constant] = extent.low[constant, None]
+    return Learnt(means, knots, dependence, floors, extent.whole, rising=np.isfinite(extent.total_so_far))
 
 
 def _widen_beyond_reach(knots: Floats, dependence: Floats, series: Series, steps: Ints) -> None:
@@ -143,13 +180,3 @@ def _widen_beyond_reach(knots: Floats, dependence: Floats, series: Series, steps
         beyond = np.maximum(steps[far] / reaches[far, None] - 1, 0)[:, :, None]
         growth = np.sqrt(1 + lasting_share(dependence[far], reaches[far, None])[:, :, None] * beyond) - 1
         knots[far] += growth * (knots[far] - knots[far, :, MIDDLE, None])
-
-
-def _running_total_floors(batch: Batch) -> Floats:
-    """A series that has risen many times and never fallen is a running total, and stays at least where it is."""
-    present = ~np.isnan(batch.values)
-    latest = batch.values[np.maximum.accumulate(np.where(present, np.arange(len(present)), 0))]
-    rose, fell = np.append(False, latest[1:] > latest[:-1]), np.append(False, latest[1:] < latest[:-1])
-    rose[batch.offsets[:-1]] = fell[batch.offsets[:-1]] = False
-    is_total = (batch.count(rose) >= RISES_OF_A_RUNNING_TOTAL) & (batch.count(fell) == 0)
-    return np.where(is_total, latest[batch.offsets[1:] - 1], -np.inf)

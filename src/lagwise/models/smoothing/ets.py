@@ -17,8 +17,8 @@ from lagwise.kernels.runtime.lanes import WIDTH
 from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIVE, WINTERS, Form
 from lagwise.kernels.smoothing.ets_layout import ESTIMATED, FIRST_REGRESSOR, FORM, SEASONAL, SKIP
 from lagwise.kernels.smoothing.ets_run import simulate_ets
-from lagwise.models.contract import Model, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
-from lagwise.models.distributions import Bell, Distribution, Simulated, shocks
+from lagwise.models.contract import Model, OneStep, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
+from lagwise.models.distributions import Bell, Distribution, Simulated, normal_where_known, shocks
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.layout import LARGEST_WHOLE, Rows
 from lagwise.models.regressors import regressor_notes
@@ -80,6 +80,10 @@ class SmoothingFamily(Model):
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         return Replay(*run(estimates, batch, Future.blank(len(batch), 0))[1][:2])
+
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        fitted, *_, deviation = run(estimates, batch, Future.blank(len(batch), 0))[1][:, slots]
+        return normal_where_known(fitted, np.where(np.isnan(batch.values[slots - 1]), np.nan, deviation))
 
     def view(self, estimates: Estimates, batch: Batch, index: int = 0) -> "ETSFit":
         from lagwise.models.smoothing.fit import ETSFit
@@ -158,10 +162,16 @@ class ETS(SmoothingFamily):
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Distribution:
         draw = partial(_batch_paths, estimates, batch, future)
-        form, bell = parse_form(self.form), super()._predict(estimates, batch, future)
-        if form.trend == MULTIPLICATIVE or (form.error, form.seasonal) == (ADDITIVE, MULTIPLICATIVE):
-            return Simulated(bell.point, draw)
-        return Simulated(bell.point, draw, limits=bell)
+        bell = super()._predict(estimates, batch, future)
+        return Simulated(bell.point, draw, limits=bell if self._has_normal_limits else None)
+
+    def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
+        return super()._one_step(estimates, batch, owners, slots) if self._has_normal_limits else None
+
+    @property
+    def _has_normal_limits(self) -> bool:
+        form = parse_form(self.form)
+        return form.trend != MULTIPLICATIVE and (form.error, form.seasonal) != (ADDITIVE, MULTIPLICATIVE)
 
 
 def _batch_paths(estimates: Estimates, batch: Batch, future: Future, series: Ints, paths: int, seed: int) -> Floats:

@@ -71,7 +71,7 @@ class ETSFit(Fit):
         row[FIRST_MODEL + WEIGHT] = 1.0
         alone = replace(self.estimates, parameters=Ragged.of_matrix(row[None]))
         series = self.model.prepared(self.batch, alone)
-        states = run(alone, series, Future.blank(1, 0))[1]
+        states = run(alone, series, Future.blank(1, 0))[1][:5]
         return np.pad(states, ((0, 0), (len(self.batch.values) - len(series.values), 0)), constant_values=np.nan)
 
     @property
