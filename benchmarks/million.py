@@ -1,4 +1,4 @@
-"""The scale targets: monthly series of 72 points with the default or AutoETS, Parquet to Parquet, through the command line.
+"""The scale targets: monthly series of 72 points, Parquet to Parquet, through the command line.
 
     python -m benchmarks.million [--model auto-ets] [--series 1000000] [--peer-series 25000] [--only memory]
 
