@@ -9,7 +9,6 @@ import lagwise as lw
 from benchmarks.harness import Case
 from benchmarks.speed.store import PERIODS, monthly, table
 from lagwise.data.options import ReadOptions
-from lagwise.report.html.write import write_forecast_report
 from lagwise.workflow.job import Job, as_panel
 from lagwise.workflow.pipeline import run as run_job
 
@@ -24,7 +23,7 @@ def cases(scale: float) -> Iterator[Case]:
         path = Path(folder, "report.html")
         for model in (lw.AutoETS(), lw.Theta()):
             forecast = partial(run_job, Job.of(model, horizon=HORIZON), panel, threads=1)
-            report = partial(write_forecast_report, path, forecast(), threads=1)
+            report = partial(lw.write_report, forecast(), path, threads=1)
             report()
             name = f"{model!r}: report of {count:,} series, {path.stat().st_size / 1e6:.2f} MB"
             yield Case(name, report, forecast, "their forecast", count)

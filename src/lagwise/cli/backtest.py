@@ -82,9 +82,7 @@ def backtest(
     for target in filter(None, (out, forecasts)):
         check_target(target, [file, *knowing.files])
     if report:
-        check_target(report, [file], PAGES)
-    if report and per:
-        raise InputError("A backtest's report shows the periods one by one. Leave out --per, or --report.")
+        check_target(report, [file, *knowing.files], PAGES)
     if out and forecasts and out.resolve() == forecasts.resolve():
         raise InputError("--out and --forecasts name the same file. Give each its own.")
     specs = parse_models(",".join(models)) if models else None

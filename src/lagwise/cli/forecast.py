@@ -21,7 +21,7 @@ from lagwise.cli.flags import (
     connected,
     with_lists,
 )
-from lagwise.cli.output import PAGES, deliver, report_notes, say
+from lagwise.cli.output import PAGES, deliver, deliver_report, report_notes, say
 
 
 def forecast(
@@ -68,10 +68,7 @@ def forecast(
         outcome = run(job, source, ahead, **workers)
     deliver(outcome.table(), out, outcome.sheets)
     if report:
-        from lagwise.report.html.write import write_forecast_report
-
-        write_forecast_report(report, outcome, threads=threads)
-        say(f"Wrote the report to {report}.")
+        deliver_report(outcome, report, threads)
     return report_notes(outcome.panel, outcome.notes, outcome.forecasts.failed)
 
 

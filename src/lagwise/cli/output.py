@@ -34,10 +34,10 @@ def deliver(table: "pl.DataFrame", out: Path | None, sheets: Any = None) -> None
         say(f"Wrote {table.height:,} rows to {out}.")
 
 
-def deliver_report(subject: Any, path: Path) -> None:
+def deliver_report(subject: Any, path: Path, threads: int | None = None) -> None:
     from lagwise.report.html.write import write_report
 
-    write_report(subject, path)
+    write_report(subject, path, threads=threads)
     say(f"Wrote the report to {path}.")
 
 

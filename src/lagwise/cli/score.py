@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from lagwise.cli.flags import AS_FOUND, Out, Reading, with_lists
-from lagwise.cli.output import deliver, say
+from lagwise.cli.flags import AS_FOUND, Out, Reading, Report, with_lists
+from lagwise.cli.output import PAGES, deliver, deliver_report, say
 from lagwise.errors import InputError
 
 
@@ -11,6 +11,7 @@ def score(
     *files: str,
     by: Literal["all", "level", "series", "step"] | None = None,
     out: Out = None,
+    report: Report = None,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Score saved forecasts against what happened: error, bias, coverage, and the value added over naive.
@@ -29,7 +30,11 @@ def score(
         raise InputError("Give the forecasts and then the actual values, as in: lagwise score plan.csv sales.csv")
     if out:
         check_target(out, files)
+    if report:
+        check_target(report, files, PAGES)
     card = scorecard(files[:-1], files[-1], by, with_lists(reading))
     say(card.actuals.found)
     say(card.remark)
     deliver(card.table, out)
+    if report:
+        deliver_report(card, report)

@@ -13,11 +13,12 @@ from lagwise.cli.flags import (
     ModelName,
     Out,
     Reading,
+    Report,
     Source,
     connected,
     with_lists,
 )
-from lagwise.cli.output import deliver, report_notes, say
+from lagwise.cli.output import PAGES, deliver, deliver_report, report_notes, say
 
 
 def stock(
@@ -31,6 +32,7 @@ def stock(
     model: ModelName = None,
     future: FutureFile = None,
     out: Out = None,
+    report: Report = None,
     dask: DaskAddress = None,
     modelling: Modelling = BY_DEFAULT,
     knowing: Knowing = NOTHING_MORE,
@@ -56,15 +58,20 @@ def stock(
 
     if out:
         check_target(out, [file, future, *knowing.files])
+    if report:
+        check_target(report, [file, future, *knowing.files], PAGES)
     given = {"lead_time": lead_time, "service": service, "fill_rate": fill_rate, "review": review}
     options = modelling.keywords() | knowing.keywords() | asdict(with_lists(reading)) | {"model": model}
     threads = options.pop("threads")
     with connected(dask) as client:
         settings = {name: _number_or_column(text) for name, text in given.items()}
         levels = stock_levels(file, settings, future, options, say, threads=threads, executor=client)
-    say(levels.panel.found)
+    outcome = levels.outcome.plain()
+    say(outcome.panel.found)
     deliver(levels.table, out)
-    return report_notes(levels.panel, levels.notes, levels.failed)
+    if report:
+        deliver_report(levels, report)
+    return report_notes(outcome.panel, outcome.notes, outcome.forecasts.failed)
 
 
 def _number_or_column(text: str | None) -> float | str | None:

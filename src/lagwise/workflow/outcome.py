@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
-from lagwise.data.batch import Batch
+from lagwise.data.batch import Batch, Future
 from lagwise.data.cells.table import unused
 from lagwise.data.panel import Panel
 from lagwise.data.spreadsheet import Sheet
 from lagwise.models.estimates import Estimates, join_notes, texts
 from lagwise.models.forecast import Forecast, forecast_columns
 from lagwise.workflow.job import Job, Question
+from lagwise.workflow.knowledge.known import Known
 from lagwise.workflow.planner import Plan, as_integers, in_whole_units
+from lagwise.workflow.shaping import Shaped
 from lagwise.workflow.totals.histories import filled
 from lagwise.workflow.totals.periods import Periods
 from lagwise.workflow.totals.tree import Tree
@@ -69,12 +71,28 @@ class Forecasts(NamedTuple):
         return self
 
 
+class Inputs(NamedTuple):
+    """What forecasts were made from, so that more can be asked of them later."""
+
+    panel: Panel  # as it was read, without its excluded values
+    known: Known
+    shaped: Shaped
+    future: Future  # of the shaped series
+    estimates: Estimates | None = None  # of those, if they were given or the model is joint; others are not kept
+    stale: Bools | None = None  # the series for which they do not hold
+
+    @classmethod
+    def bare(cls, panel: Panel, estimates: Estimates | None = None) -> "Inputs":
+        """With no knowledge and no future."""
+        return cls(panel, Known(), Shaped.of(panel, Known()), Future.blank(len(panel), 0), estimates)
+
+
 @dataclass(frozen=True)
 class Outcome:
     job: Job
     panel: Panel  # with a hierarchy, its totals and then its series
     forecasts: Forecasts
-    estimates: Estimates | None = None  # if they were given, or the model is joint; others are not kept
+    inputs: Inputs
     opened: Bools | None = None  # if holidays are skipped, the forecasts run further, and these are the table's
     tree: Tree | None = None
     scenarios: tuple["Outcome", ...] = ()  # if there are several, this one holds the rows of them all
@@ -85,7 +103,8 @@ class Outcome:
         job = Job(forecast.fit.model, Question(len(forecast.point)))
         estimates = forecast.fit.estimates
         columns = forecast_columns(forecast.distribution, job.question.levels)
-        return cls(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed), estimates)
+        inputs = Inputs.bare(panel, estimates)
+        return cls(job, panel, Forecasts(columns, estimates.labels, estimates.notes, estimates.failed), inputs)
 
     @classmethod
     def of_scenarios(cls, outcomes: dict[str, "Outcome"]) -> "Outcome":
@@ -98,7 +117,7 @@ class Outcome:
         panel = replace(first.panel.take(series), ids=ids)
         forecasts = Forecasts.concat([outcome.forecasts for outcome in outcomes.values()]).take(order)
         opened = None if first.opened is None else first.opened[series]
-        return cls(first.job, panel, forecasts, None, opened, None, tuple(outcomes.values()))
+        return cls(first.job, panel, forecasts, first.inputs, opened, None, tuple(outcomes.values()))
 
     def plain(self) -> "Outcome":
         """The first scenario's series without their totals, so that they can be added up."""
@@ -109,7 +128,7 @@ class Outcome:
         series = np.arange(self.tree.totals, len(self.panel))
         panel = replace(self.panel.take(series), ids=self.panel.ids[series, :-1])
         opened = None if self.opened is None else self.opened[series]
-        return Outcome(self.job, panel, self.forecasts.take(series), None, opened)
+        return Outcome(self.job, panel, self.forecasts.take(series), self.inputs, opened)
 
     @property
     def notes(self) -> Texts:
@@ -123,7 +142,7 @@ class Outcome:
         return Periods.of(self.panel.batch, question.per, steps_shown(self.panel.batch, question.horizon, self.opened))
 
     def table(self) -> pl.DataFrame:
-        plan, question, periods = self._plan, self.job.question, self.periods
+        plan, question, periods = self.plan, self.job.question, self.periods
         if question.wide:
             return plan.wide()
         series = np.repeat(np.arange(len(self.panel)), plan.steps.shape[1])
@@ -137,11 +156,11 @@ class Outcome:
         return plan.panel.table(series, plan.steps.ravel(), numbers | {PERIODS: sizes} | words).filter(sizes > 0)
 
     def sheets(self) -> list[Sheet]:
-        summed = None if self.scenarios else self.plain()._plan
-        return self._plan.sheets(self.table(), self.job.question.wide, summed)
+        summed = None if self.scenarios else self.plain().plan
+        return self.plan.sheets(self.table(), self.job.question.wide, summed)
 
     @cached_property
-    def _plan(self) -> Plan:
+    def plan(self) -> Plan:
         question, panel, periods, notes = self.job.question, self.panel, self.periods, self.notes
         if periods is None or question.per is None:
             ahead, columns = steps_shown(panel.batch, question.horizon, self.opened), self.forecasts.columns

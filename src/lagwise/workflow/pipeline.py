@@ -23,7 +23,7 @@ from lagwise.workflow.job import Job, chosen_model, countries_of
 from lagwise.workflow.knowledge.known import Known
 from lagwise.workflow.knowledge.rules import is_table
 from lagwise.workflow.memory import require_room
-from lagwise.workflow.outcome import Forecasts, Outcome, steps_shown
+from lagwise.workflow.outcome import Forecasts, Inputs, Outcome, steps_shown
 from lagwise.workflow.predicting import Asking, Stretches, estimate_panel, predict_panel
 from lagwise.workflow.settling import settled
 from lagwise.workflow.shaping import Shaped
@@ -108,14 +108,14 @@ def forecast_source(
     forecasts = predict_panel(model, seen, ahead, of_series, estimates, stale, **workers).without(lacking)
     if tree and shaped.totals_seen:
         sums = replace(seen, ids=tree.ids[:totals], batch=shaped.totals_seen, notes=texts(totals))
-        ahead = future_of_totals(tree, shaped.series.batch, ahead, ~forecasts.failed & ~shaped.ended)
-        above = _predict_totals(job, sums, ahead, asking.take(np.arange(totals)), **workers)
+        mean = future_of_totals(tree, shaped.series.batch, ahead, ~forecasts.failed & ~shaped.ended)
+        above = predict_totals(job, sums, mean, asking.take(np.arange(totals)), **workers)
         forecasts = Forecasts.concat([above, forecasts])
-    kept = None if tree or shaped.changed.any() else estimates
-    return Outcome(job, whole, settled(forecasts, shaped, known, stretches), kept, opened, tree)
+    inputs = Inputs(panel, known, shaped, ahead, estimates, stale)
+    return Outcome(job, whole, settled(forecasts, shaped, known, stretches), inputs, opened, tree)
 
 
-def _predict_totals(job: Job, sums: Panel, future: Future, asking: Asking, **workers: Any) -> Forecasts:
+def predict_totals(job: Job, sums: Panel, future: Future, asking: Asking, **workers: Any) -> Forecasts:
     """The default stands in where the model cannot take a total. A model of all the series together can take none."""
     default = chosen_model(None, job.season)
     forecasts = predict_panel(default if job.model.joint else job.model, sums, future, asking, **workers)

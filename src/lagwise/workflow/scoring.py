@@ -29,6 +29,8 @@ class Scorecard(NamedTuple):
     table: pl.DataFrame
     actuals: Panel
     remark: str  # on what was scored
+    rows: pl.DataFrame  # every forecast beside what happened; its ids are in columns such as "id store"
+    labels: list[str]  # the forecasts' id columns, with any level and scenario
 
 
 def score(forecasts: Any, actuals: Any, by: str | None = None, **options: Any) -> Any:
@@ -64,7 +66,8 @@ def scorecard(forecasts: Any, actuals: Any, by: str | None, options: ReadOptions
         if set(keys) == set(panel.ids.columns)
         else panel.ids.rename(dict(zip(panel.ids.columns, keys))),
     )
-    rows = pl.concat([_paired(table, labels, panel, options) for table in tables], how="diagonal")
+    paired = (_paired(table, labels, panel, options).with_columns(file=file) for file, table in enumerate(tables))
+    rows = pl.concat(paired, how="diagonal")
     scored = rows.filter(pl.col("actual").is_not_null() & pl.col("forecast").is_not_null())
     if not scored.height:
         last = panel.calendar.label(panel.batch.ends.max() - 1)
@@ -81,7 +84,7 @@ def scorecard(forecasts: Any, actuals: Any, by: str | None, options: ReadOptions
     scenario = [SCENARIO] if SCENARIO in labels and SCENARIO not in keys else []
     groups = [f"id {name}" for name in {"series": labels, "level": [LEVEL, *scenario]}.get(by, scenario)]
     remark = f"Scored {counted(scored.height, 'forecast')} of {rows.height:,}."
-    return Scorecard(_metrics(scored, groups + ["step"] * (by == "step")), panel, remark)
+    return Scorecard(metrics_of(scored, groups + ["step"] * (by == "step")), panel, remark, rows, labels)
 
 
 def _labels(table: Table) -> list[str]:
@@ -111,7 +114,7 @@ def _paired(table: Table, labels: list[str], panel: Panel, options: ReadOptions)
     within = [f"id {name}" for name in labels] or pl.lit(0)
     rows = rows.with_columns(origin=pl.col("first").min().over(within), step=pl.col("first").rank("dense").over(within))
     start = int(firsts.min()) - 1
-    actual, level, nodes = _histories(rows, panel, start, int((firsts + counts).max()) - start)
+    actual, level, nodes = histories_of(rows, panel, start, int((firsts + counts).max()) - start)
     sums, gaps = (
         np.pad(np.cumsum(part, axis=1), ((0, 0), (1, 0))) for part in (np.nan_to_num(actual), np.isnan(actual))
     )
@@ -122,10 +125,11 @@ def _paired(table: Table, labels: list[str], panel: Panel, options: ReadOptions)
     numbers = [name for name in names if name in ("forecast", BEFORE_OVERRIDES) or name.startswith(("lo_", "hi_"))]
     columns = {name: table.numbers(name, None) for name in numbers}
     columns |= {"actual": happened, "naive": level[nodes, rows["origin"].to_numpy() - 1 - start] * counts}
+    rows = rows.with_columns(pl.Series(PERIODS, counts))
     return rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())
 
 
-def _histories(rows: pl.DataFrame, panel: Panel, start: int, count: int) -> tuple[Floats, Floats, Ints]:
+def histories_of(rows: pl.DataFrame, panel: Panel, start: int, count: int) -> tuple[Floats, Floats, Ints]:
     """The values from `start` of each series or total in the rows; the same with gaps filled; and each row's place."""
     from scipy.sparse import csr_array
 
@@ -152,7 +156,7 @@ def _histories(rows: pl.DataFrame, panel: Panel, start: int, count: int) -> tupl
     return actual, np.where(started, sums @ side_by_side(batch, filled(batch), start, count), np.nan), nodes
 
 
-def _metrics(rows: pl.DataFrame, groups: list[str]) -> pl.DataFrame:
+def metrics_of(rows: pl.DataFrame, groups: list[str]) -> pl.DataFrame:
     actual, miss = pl.col("actual"), pl.col("forecast") - pl.col("actual")
     model = pl.coalesce(BEFORE_OVERRIDES, "forecast") if BEFORE_OVERRIDES in rows else pl.col("forecast")
 

@@ -46,10 +46,10 @@ def settled(base: Forecasts, shaped: Shaped, known: Known, stretches: Stretches 
     dead[lacking] = False
     limits = with_totals(floors), np.append(np.full((totals, 1), np.inf), np.full_like(floors, high), axis=0)
     limits[0][:totals] = np.where(limits[0][:totals] < -1e300, -np.inf, limits[0][:totals])
-    columns = _moved(base.columns, new, dead, *limits) | extra
+    columns = moved_to(base.columns, new, dead, *limits) | extra
     sums = {}
     if stretches:
-        sums = _moved(
+        sums = moved_to(
             base.sums, stretches.summed(new), stretches.summed(1.0 - dead) == 0, np.minimum(limits[0], 0), np.inf
         )
         sums |= {name: stretches.summed(column) for name, column in extra.items()}
@@ -59,7 +59,7 @@ def settled(base: Forecasts, shaped: Shaped, known: Known, stretches: Stretches 
     return Forecasts(columns, base.labels, join_notes(notes, own_notes), lacking, sums)
 
 
-def _moved(
+def moved_to(
     columns: dict[str, Floats], new: Floats, dead: Bools, low: Floats, high: Floats | float
 ) -> dict[str, Floats]:
     old, moved = columns["forecast"], {"forecast": new}

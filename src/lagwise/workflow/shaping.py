@@ -37,7 +37,7 @@ class Shaped:
         ended, tree = np.zeros(len(panel), np.bool_), None
         if known.hierarchy:
             tree = Tree.of(panel.ids, known.hierarchy)
-            ended = have_ended(panel.batch) & (panel.batch.observed > 0)
+            ended = have_ended(panel.batch, known.excluded_at_end(panel))
             panel = replace(panel, batch=to_common_end(panel.batch, ended))
         pasts = from_groups(panel.batch, tree) if tree else {}
         pasts = {i: past for i, past in pasts.items() if not ended[i]} | from_models(panel, known.like)

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from lagwise.arrays import Floats, Ints, Texts
+from lagwise.arrays import Floats, Ints
 from lagwise.data.panel import Panel
 from lagwise.data.wording import listed
 from lagwise.errors import MAX_HORIZON, InputError
 from lagwise.models.contract import Model
 from lagwise.workflow.job import Job, Question, Season
 from lagwise.workflow.knowledge.columns import latest
-from lagwise.workflow.outcome import text_column
+from lagwise.workflow.outcome import Outcome, steps_shown, text_column
 from lagwise.workflow.pipeline import forecast_source, require_some
 from lagwise.workflow.shaping import Shaped
 from lagwise.workflow.store.saved import opened_source
@@ -72,10 +72,9 @@ def _for_fill_rate(demands: Floats, earlier: Floats, share: Floats) -> Floats:
 
 
 class StockLevels(NamedTuple):
-    panel: Panel
+    outcome: Outcome  # with any totals
+    cover: Cover  # of the same rows
     table: pl.DataFrame
-    notes: Texts
-    failed: Any
 
 
 def stock(
@@ -102,7 +101,7 @@ def stock(
     settings = {"lead_time": lead_time, "service": service, "fill_rate": fill_rate, "review": review}
     options |= {"model": model, "season": season, "holidays": holidays}
     levels = stock_levels(data, settings, future, options, threads=threads, executor=executor)
-    return levels.panel.deliver(levels.table)
+    return levels.outcome.panel.deliver(levels.table)
 
 
 def stock_levels(
@@ -135,13 +134,14 @@ def stock_levels(
         return Cover(ahead, periods[series], cycle[series], percent[series] / 100)
 
     job = replace(job, question=Question(math.ceil(periods.max()), ()))
-    outcome = forecast_source(job, panel, known, estimates, future, cover, **workers).plain()
+    whole = forecast_source(job, panel, known, estimates, future, cover, **workers)
+    outcome, ahead = whole.plain(), steps_shown(whole.panel.batch, job.question.horizon, whole.opened)
     forecasts, series = outcome.forecasts, np.arange(len(outcome.panel))
     require_some(outcome.panel, forecasts.failed, forecasts.notes)
     demand, point = (forecasts.sums[name][:, 0] for name in ("forecast", "reorder_point"))
     result = {"demand": demand, "safety_stock": point - demand, "reorder_point": point}
     table = outcome.panel.table(series, None, result | {"note": text_column(outcome.notes, series)})
-    return StockLevels(outcome.panel, table, outcome.notes, forecasts.failed)
+    return StockLevels(whole, cover(whole.inputs.shaped, ahead), table)
 
 
 def _checked(name: str, given: Any, panel: Panel) -> Floats:

@@ -21,6 +21,7 @@ from lagwise.stats.smoothers import moving_average
 
 MOST_COMPONENTS = 4
 MOST_LAGS = 60
+MOST_POINTS = 1000  # the latest, in a small chart
 FEWEST_ERRORS = 8
 SEASONS_SHOWN = 8  # more would merge into a block
 _ARMA_TERM = re.compile(r"s?(ar|ma)\d+")
@@ -31,7 +32,7 @@ def describe_fit(fit: Fit) -> dict[str, Any]:
     members = sorted(fit.members.items(), key=lambda member: -member[1])
     source, parts = _components(fit)
     components = [
-        line_chart(words.capital(name), calendar, end, _recent_part(name, part, fit.season), "forecast thin")
+        line_chart(words.capital(name), calendar, end, {"": ("forecast thin", _recent_part(name, part, fit.season))})
         for name, part in parts.items()
         if np.isfinite(part).any()
     ]
@@ -45,14 +46,14 @@ def describe_fit(fit: Fit) -> dict[str, Any]:
     }
 
 
-def error_charts(fit: Fit) -> list[Chart]:
+def error_charts(fit: Fit, most: int = MOST_POINTS) -> list[Chart]:
     errors, charts = fit.innovations, []
     if (count := int(np.isfinite(errors).sum())) >= FEWEST_ERRORS:
         calendar, end = fit.batch.calendar or Calendar(), int(fit.batch.ends[fit.index])
-        charts.append(line_chart("Errors one step ahead", calendar, end, errors, "actual thin"))
+        charts.append(line_chart("Errors one step ahead", calendar, end, {"": ("actual thin", errors[-most:])}))
         with suppress(InputError):  # they do not vary
             lags = min(max(12, 2 * fit.season), count // 2, MOST_LAGS)
-            charts.append(correlogram_chart("Their correlation, by lag", acf(errors, lags)))
+            charts.append(correlogram_chart("Their correlation, by lag", acf(errors, lags), fit.season))
     return charts
 
 
@@ -73,10 +74,10 @@ def _components(fit: Fit) -> tuple[str, dict[str, Floats]]:
 
 def _recent_part(name: str, part: Floats, season: int) -> Floats:
     if not name.startswith("season"):
-        return part
+        return part[-MOST_POINTS:]
     length = name.removeprefix("season").strip(" _")
     cycle = float(length) if length.replace(".", "", 1).isdigit() else season
-    return part[-math.ceil(SEASONS_SHOWN * cycle) :] if cycle > 1 else part
+    return part[-min(math.ceil(SEASONS_SHOWN * cycle), MOST_POINTS) if cycle > 1 else -MOST_POINTS :]
 
 
 def _checks(fit: Fit) -> list[tuple[bool, str, str]]:

@@ -8,46 +8,68 @@ import numpy as np
 import polars as pl
 
 from lagwise.arrays import Bools, Floats, Ints
-from lagwise.data.calendar import Calendar
-from lagwise.data.panel import Panel
 from lagwise.errors import InputError
-from lagwise.models.contract import Model
+from lagwise.models.rolling import origins
 from lagwise.report.html import words
-from lagwise.report.html.charts import Chart, levels_of
-from lagwise.report.html.totals import summed
-from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest
-from lagwise.workflow.backtest.run import backtest
+from lagwise.report.html.charts import Chart, levels_of, misses_chart, rival_style
+from lagwise.report.html.comparison import summed
+from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest, Plan
+from lagwise.workflow.backtest.run import backtest_from, named_models
+from lagwise.workflow.knowledge.known import Known
+from lagwise.workflow.outcome import Outcome
+from lagwise.workflow.shaping import Shaped
 
-SAMPLE, SEED = 500, 0
+ALL_TESTED = 4000  # series
+SAMPLE, SEED = 1000, 0
 WINDOWS = 3
 FEWEST_POINTS = 36  # a small panel gets more windows, up to MOST_WINDOWS, to score this many forecasts
 MOST_WINDOWS = 12
-MOST_LINES = 5
 LONGEST_NAME = 24
 
 
 class Scores(NamedTuple):
-    """Of each series, NaN where it was not tested."""
+    """Of each row, NaN where it was not tested."""
 
     points: Floats
     miss: Floats  # the absolute errors as a share of the actual values
     naive_miss: Floats
-    ratio: Floats  # the absolute errors over those of seasonal naive
     held: Floats  # the share of actual values inside the widest limits
+    zeros: Floats  # the share of actual values that are zero
 
     @classmethod
     def none(cls, count: int) -> "Scores":
         return cls(*np.full((len(cls._fields), count), np.nan))
 
-    def fill(self, series: Ints, record: "Record | str") -> None:
-        for mine, found in zip(self, record.by_series if isinstance(record, Record) else ()):
-            mine[series] = found
+    def fill(self, rows: Ints, record: "Record | str") -> None:
+        if isinstance(record, Record):
+            for mine, found in zip(self, record.by_row):
+                mine[rows] = found
+
+    def after(self, totals: int) -> "Scores":
+        return Scores(*(values[totals:] for values in self))
+
+
+def table_of(columns: list[str], rows: list[list[str]], title: str = "") -> dict[str, Any]:
+    """With labels in the first column, and figures in the rest."""
+    return {"title": title, "columns": columns, "rows": rows, "numeric": [False] + [True] * (len(columns) - 1)}
+
+
+def shown_name(name: str) -> str:
+    return "Seasonal naive" if name == BASELINE else name
 
 
 @dataclass(frozen=True)
 class Record:
     backtest: Backtest
     name: str  # of the model in the backtest
+
+    @cached_property
+    def series(self) -> "Record":
+        """Without any totals, which would count each sale again."""
+        tested = self.backtest
+        if tested.tree is None:
+            return self
+        return Record(tested.take(np.arange(tested.tree.totals, len(tested.panel))), self.name)
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -56,6 +78,19 @@ class Record:
     @cached_property
     def board(self) -> pl.DataFrame:
         return self.backtest.score_table()
+
+    @property
+    def ranked(self) -> list[str]:
+        """The models that were scored, the best first."""
+        return self.board.filter(pl.col("points") > 0)["model"].to_list()
+
+    @property
+    def metric(self) -> str:
+        """What ranks the models: MASE, as in the leaderboard, or MAE where there is none."""
+        return "mae" if self.board["mase"].is_null().all() else "mase"
+
+    def error(self, name: str) -> Any:
+        return np.float64(self.board.filter(model=name)[self.metric].item())
 
     def errors(self, name: str) -> Floats:
         return self.backtest.runs[name].columns["forecast"] - self.backtest.scored
@@ -73,57 +108,66 @@ class Record:
         inside = (self.columns[f"lo_{level}"] <= actual) & (actual <= self.columns[f"hi_{level}"])
         return summed(np.where(np.isnan(actual), np.nan, inside), axis) / np.isfinite(actual).sum(axis)
 
-    @cached_property
-    def by_series(self) -> Scores:
-        axis, levels = (0, 2), levels_of(self.columns)
-        own, naive = (summed(np.abs(self.errors(name)), axis) for name in (self.name, BASELINE))
-        rounding = 1e-9 * summed(np.abs(self.backtest.scored), axis)
-        ratio = np.where(np.maximum(own, naive) <= rounding, 1.0, own / naive)
-        held = self.held(levels[0], axis) if levels else np.full(len(own), np.nan)
-        points = np.isfinite(self.backtest.scored).sum(axis).astype(np.float64)
-        return Scores(points, self.miss(self.name, axis), self.miss(BASELINE, axis), ratio, held)
+    @property
+    def total_miss(self) -> float:
+        """Of the grand total, or else of the sum of those series whose tests start on the same dates."""
+        tested = self.backtest
+        if tested.tree:
+            return float(self.by_row.miss[0])
+        firsts = tested.cuts[-1] + tested.panel.batch.starts
+        steps, counts = np.unique(firsts, return_counts=True)
+        together = firsts == steps[counts.argmax()]
+        errors, actual = (summed(part[:, together], 1) for part in (self.errors(self.name), tested.scored))
+        return float(summed(np.abs(errors)) / summed(np.abs(actual))) if 2 * counts.max() > len(firsts) else np.nan
 
-    def ratio(self, name: str) -> float:
-        """The error over that of seasonal naive: by MASE, as in the leaderboard, or by MAE where there is none."""
-        rows = {row["model"]: row for row in self.board.iter_rows(named=True)}
-        metric = "mase" if rows[BASELINE]["mase"] is not None else "mae"
-        return float(np.divide(*np.array([rows[name][metric], rows[BASELINE][metric]], np.float64)))
+    @cached_property
+    def by_row(self) -> Scores:
+        axis, levels = (0, 2), levels_of(self.columns)
+        points = np.isfinite(self.backtest.scored).sum(axis).astype(np.float64)
+        held = self.held(levels[0], axis) if levels else np.full(len(points), np.nan)
+        zeros = (self.backtest.scored == 0).sum(axis) / points
+        return Scores(points, self.miss(self.name, axis), self.miss(BASELINE, axis), held, zeros)
 
     def table(self) -> dict[str, Any]:
         levels = levels_of(self.columns)[::-1]
         rows = [
             [
-                "Seasonal naive" if row["model"] == BASELINE else row["model"],
+                shown_name(row["model"]),
                 words.percent(float(self.miss(row["model"]))),
                 words.change(float(self.share(self.errors(row["model"])))),
-                "" if row["mase"] is None else words.number(row["mase"]),
+                "" if row["mase"] is None else f"{row['mase']:,.3f}",
                 *("" if (held := row[f"coverage_{level}"]) is None else f"{held:.0f}%" for level in levels),
             ]
             for row in self.board.iter_rows(named=True)
         ]
-        columns = ["Model", "Average miss", "Bias", "MASE", *(f"{level}% range held" for level in levels)]
-        return {"columns": columns, "rows": rows, "numeric": [False] + [True] * (len(columns) - 1)}
+        columns = ["Model", "Typical miss", "Bias", "MASE", *(f"{level}% range held" for level in levels)]
+        return table_of(columns, rows)
+
+    def level_table(self) -> dict[str, Any] | None:
+        if self.backtest.tree is None:
+            return None
+        levels, widest, rows = self.backtest.tree.ids.to_series(-1), levels_of(self.columns)[:1], []
+        rivals = len(self.backtest.runs) > 2
+        for level in levels.unique(maintain_order=True):
+            part = Record(self.backtest.take((levels == level).arg_true().to_numpy()), self.name)
+            misses = (words.percent(float(part.miss(name))) for name in (self.name, BASELINE))
+            held = (words.percent(float(part.held(each)), 0) for each in widest)
+            best = [shown_name(next(iter(part.ranked), ""))] if rivals else []
+            rows.append([words.level(level), f"{len(part.backtest.panel):,}", *misses, *held, *best])
+        columns = ["Level", "Rows", "Typical miss", "Naive's miss", *(f"{each}% range held" for each in widest)]
+        columns += ["Lowest MASE"] if rivals else []
+        return table_of(columns, rows, f"{shown_name(self.name)}, level by level")
 
     def chart(self) -> Chart:
-        rivals = [name for name in self.board["model"] if name != BASELINE][:MOST_LINES]
-        misses = {name: 100 * self.miss(name, (0, 1)) for name in (*rivals, BASELINE)}
-        title = f"Average miss in percent, by {words.noun(self.backtest.panel.calendar)}s ahead"
-        chart = Chart.over(title, Calendar(), 1, self.backtest.plan.horizon, [0, *misses.values()], 4)
-        chart.line("earlier", 1, misses[BASELINE], "Seasonal naive")
-        for rank, name in enumerate(rivals):
-            chart.line(f"rival-{rank}" if rank else "forecast", 1, misses[name], name)
-        return chart
-
-
-def best_record(tested: Backtest) -> Record:
-    """Of the best model other than the baseline, if any made a forecast."""
-    scored = tested.score_table().filter(pl.col("points") > 0)["model"]
-    return Record(tested, next((name for name in scored if name != BASELINE), BASELINE))
+        rivals = [name for name in self.ranked if name != BASELINE]
+        styles = {name: rival_style(rank) for rank, name in enumerate(rivals)} | {BASELINE: "earlier"}
+        misses = {shown_name(name): (style, self.miss(name, (0, 1))) for name, style in styles.items()}
+        return misses_chart(words.noun(self.backtest.panel.calendar), misses)
 
 
 def sample_of(usable: Bools) -> Ints:
     series = np.flatnonzero(usable)
-    return series if len(series) <= SAMPLE else np.sort(np.random.default_rng(SEED).choice(series, SAMPLE, False))
+    return series if len(series) <= ALL_TESTED else np.sort(np.random.default_rng(SEED).choice(series, SAMPLE, False))
 
 
 def plan_windows(lengths: Ints, horizon: int, season: int) -> tuple[int, int]:
@@ -135,18 +179,29 @@ def plan_windows(lengths: Ints, horizon: int, season: int) -> tuple[int, int]:
     return horizon, min(wanted, spare // horizon)
 
 
-def track_record(model: Model, panel: Panel, series: Ints, **settings: Any) -> Record | str:
-    """The backtest of these series, or why there is none. `settings` go to `backtest`."""
-    batch = panel.batch.take(series)
+def track_record(outcome: Outcome, series: Ints | None, horizon: int, windows: int, **workers: Any) -> Record | str:
+    """The backtest of the whole plan or of these series alone, or why there is none.
+
+    Overrides and end dates speak of the future, so they take no part.
+    """
+    model, (panel, known, shaped, *_) = outcome.job.model, outcome.inputs
+    known = replace(known, overrides=None, ends=None)
+    if series is not None:
+        panel, known = shaped.series.take(series), Known(bounds=known.bounds)
+        shaped = Shaped.of(panel, known)
+    if panel.batch.observed.max() < 2:
+        return "The history is too short to test on."
     if model.seasonal_cycles:  # so that the baseline has the model's season
-        batch = replace(batch, seasons=np.full(len(batch), round(min(model.seasonal_cycles))))
-    ids = panel.ids[series] if panel.ids.width else panel.ids
+        seasons = np.full(len(panel), round(min(model.seasonal_cycles)))
+        panel = replace(panel, batch=replace(panel.batch, seasons=seasons))
     name = repr(model).removesuffix("()")
-    named: dict[str, Model | str] = {name if len(name) <= LONGEST_NAME else "This model": model}
+    named = named_models({name if len(name) <= LONGEST_NAME else "This model": model}, None, None)
+    cuts = origins(shaped.whole.batch, horizon, windows, horizon)
+    plan = Plan(horizon, horizon, None, True, outcome.job.question.levels)
     try:
-        tested = backtest(replace(panel, ids=ids, batch=batch, notes=panel.notes[series]), named, **settings)
+        tested = backtest_from(named, panel, known, shaped, cuts, plan, **workers)
     except InputError as error:
-        return "The history is too short to test on." if batch.observed.max() < 2 else f"There is no backtest. {error}"
+        return f"There is no backtest. {error}"
     record = Record(tested, next(iter(tested.runs)))
     if np.isnan(record.errors(record.name)).all():
         return f"The model could not be fitted on the shorter history of a test. {tested.failure(record.name)}"

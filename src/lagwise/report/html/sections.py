@@ -1,24 +1,23 @@
-"""The pieces that the forecast page and the backtest page share."""
+"""The pieces that several pages share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from lagwise.arrays import Floats, Ints, Texts
 from lagwise.data.panel import Panel
 from lagwise.data.wording import counted, listed
 from lagwise.report.html import words
 from lagwise.report.html.attention import Attention
 from lagwise.report.html.charts import levels_of
+from lagwise.report.html.listing import Column
 from lagwise.report.html.record import Record, Scores
 from lagwise.workflow.backtest.leaderboard import BASELINE
 
-MOST_ROWS = 20_000
-PAGE_ROWS = 15
-LONGEST_TEXT = 300
 COVERAGE_SLACK = 0.05
+LARGE_MISS = 0.5
+SAME_MISS = 0.05  # as a share of naive's
+_PLAIN_NAMES = ("y", "value", "unique_id", "series", "id")  # which say nothing to the reader
 
 
 class Tile(NamedTuple):
@@ -27,143 +26,102 @@ class Tile(NamedTuple):
     detail: str
     tone: str = ""  # good, warn or neither
     unit: str = ""
+    second: str = ""  # a line under the value
 
 
-class Column(NamedTuple):
-    title: str
-    values: Floats
-    show: Callable[[float], str]
+def miss_tile(miss: float, naive: float, yardstick: str, detail: str, total: float | None = None) -> Tile:
+    """It is never green: a miss can be large and still beat the yardstick. One series has no `total`."""
+    if not np.isfinite(miss):
+        return Tile("Typical miss", "Undefined", "The actual values are all zero.")
+    worse = miss > (1 + SAME_MISS) * naive + 1e-9
+    if np.isfinite(naive):
+        verdict = "Worse than" if worse else "Better than" if miss < (1 - SAME_MISS) * naive else "About the same as"
+        detail += f" {verdict} {yardstick} ({words.rough_percent(naive)})."
+    tone = "warn" if worse or miss > LARGE_MISS else ""
+    if total is None:
+        return Tile("Typical miss", words.rough_percent(miss), detail, tone)
+    second = f"{words.rough_percent(total)} for the total" if np.isfinite(total) else ""
+    return Tile("Typical miss", words.rough_percent(miss), detail, tone, "for one series", second)
 
 
-def accuracy_tile(record: Record | str) -> Tile:
-    label = "Against seasonal naive"
+def record_miss_tile(record: Record | str, whole: bool = True) -> Tile:
+    """The miss of the total is given only if the backtest covers the `whole` of it."""
     if isinstance(record, str):
-        return Tile(label, "Not tested", "There is no backtest.")
+        return Tile("Typical miss", "Not tested", "There is no backtest.")
+    series, tested = record.series, record.series.backtest
+    noun = words.noun(tested.panel.calendar)
+    detail = f"in totals by {tested.plan.per}" if tested.plan.per else f"{noun} by {noun}"
+    detail, naive = f"{words.capital(detail)}, in a backtest.", float(series.miss(BASELINE))
     if record.name == BASELINE:
-        return Tile(label, "The same", "The model is seasonal naive, which repeats the last season.")
-    ratio, each = record.ratio(record.name), record.by_series.ratio
-    tested = int((~np.isnan(each)).sum())
-    repeating = f"repeating the last {'value' if (record.backtest.panel.batch.seasons == 1).all() else 'season'}"
-    if not np.isfinite(ratio):
-        return Tile(label, "No gain", f"{words.capital(repeating)} made no error in the backtest.")
-    if abs(ratio - 1) < 0.005:
-        return Tile(label, "The same", f"As accurate as {repeating}.")
-    detail = f"than {repeating}." + f" Better in {(each < 1).sum():,} of {tested:,} series tested." * (tested > 1)
-    if ratio < 1:
-        return Tile(label, words.percent(1 - ratio, 0), detail, "good", "less error")
-    return Tile(label, words.percent(ratio - 1, 0), detail, "warn", "more error")
+        detail, naive = f"{detail} The model is seasonal naive.", np.nan
+    total = None if len(tested.panel) == 1 else record.total_miss if whole else np.nan
+    return miss_tile(float(series.miss(record.name)), naive, "seasonal naive", detail, total)
 
 
-def coverage_tile(record: Record | str) -> Tile:
+def coverage_tile(held: dict[str, float], points: int) -> Tile:
+    """`held` is by level, the widest first."""
     label = "How often ranges held"
-    if isinstance(record, str) or not (levels := levels_of(record.columns)):
-        return Tile(label, "Not tested", "There is no backtest." if isinstance(record, str) else "None were made.")
-    held = [float(record.held(level)) for level in levels]
-    points = int(np.isfinite(record.backtest.scored).sum())
-    others = "".join(f", and {words.percent(share, 0)} in the {level}%" for level, share in zip(levels[1:2], held[1:]))
-    narrow = held[0] < float(levels[0]) / 100 - COVERAGE_SLACK
-    detail = f"of {counted(points, 'past value')} fell in the {levels[0]}% range{others}."
-    return Tile(label, words.percent(held[0], 0), detail + " Allow a wider margin." * narrow, "warn" * narrow)
+    if not held:
+        return Tile(label, "Not tested", "None were made.")
+    (level, share), *others = held.items()
+    detail = f"of {counted(points, 'past value')} fell in the {level}% range"
+    detail += "".join(f", and {words.percent(other, 0)} in the {name}%" for name, other in others[:1]) + "."
+    if share < float(level) / 100 - COVERAGE_SLACK:
+        return Tile(label, words.percent(share, 0), f"{detail} Allow a wider margin.", "warn")
+    return Tile(label, words.percent(share, 0), detail)
+
+
+def record_coverage_tile(record: Record | str) -> Tile:
+    if isinstance(record, str):
+        return Tile("How often ranges held", "Not tested", "There is no backtest.")
+    held = {level: float(record.series.held(level)) for level in levels_of(record.columns)}
+    return coverage_tile(held, int(record.series.by_row.points.sum()))
 
 
 def attention_tile(attention: Attention) -> Tile:
     count, total = len(attention.doubtful), len(attention.sizes)
     if not count:
         return Tile("Needs attention", "None", "No series shows a warning sign.")
-    gravest = attention.found[0]
-    detail = f"Most serious: {gravest.label.lower()} ({gravest.applies.sum():,} series)."
+    first = attention.concerns[0]
+    detail = f"Most at stake: {first.label.lower()} ({first.applies.sum():,} series)."
     return Tile("Needs attention", f"{count:,}", detail, "warn", f"of {total:,} series" if total > 1 else "series")
 
 
 def record_section(record: Record | str) -> dict[str, Any]:
     if isinstance(record, str):
         return {"lead": record}
-    tested = record.backtest
+    tested = record.series.backtest
     ahead, windows = words.periods(tested.panel.calendar, tested.plan.horizon), len(tested.cuts)
     lead = (
         f"A backtest hides the latest values, forecasts them and compares. This one looked {ahead} ahead, from "
         f"{counted(windows, 'past date')}."
     )
-    return {"lead": lead, "notes": tested.notes, "table": record.table(), "chart": record.chart()}
+    tables = [record.series.table(), *filter(None, [record.level_table()])]
+    return {"lead": lead, "notes": tested.notes, "tables": tables, "chart": record.series.chart()}
 
 
-def score_columns(scores: Scores, levels: Sequence[str]) -> list[Column]:
-    held = [Column(f"{level}% range held", scores.held, lambda share: words.percent(share, 0)) for level in levels[:1]]
-    misses = {"Average miss": scores.miss, "Naive's miss": scores.naive_miss}
-    return [Column(name, values, words.percent) for name, values in misses.items()] + held
-
-
-def card(
-    panel: Panel, attention: Attention, columns: Sequence[Column], index: int, label: str, note: str
-) -> dict[str, Any]:
-    """One series' row of the table, without its blanks, and what is wrong with it."""
-    facts = [(column.title, text) for column in columns if (text := column.show(float(column.values[index])))]
-    reasons = attention.of(index)
-    note = "" if any(why in note or note in why for _, why in reasons) else note
-    return {"index": index, "name": panel.name(index), "facts": facts, "reasons": reasons, "model": label, "note": note}
-
-
-def series_sections(
-    panel: Panel, attention: Attention, charted: Ints, columns: Sequence[Column], labels: Texts, notes: Texts
-) -> dict[str, Any]:
-    """The list of series that need attention, the table, and what the charts leave out."""
-    shown, doubtful = set(charted.tolist()), len(attention.doubtful)
-    entries = [
-        {"name": panel.name(i), "index": i, "charted": i in shown, "reasons": attention.of(i)}
-        for i in attention.listed.tolist()
+def score_columns(scores: Scores, levels: Sequence[str], listed: bool = False) -> list[Column]:
+    columns = [
+        Column("Typical miss", scores.miss, "percent"),
+        Column("Naive's miss", scores.naive_miss, "percent", listed=listed),
     ]
-    choice = ""
-    if len(charted) < len(panel):
-        choice = f"Charts are drawn for {len(charted)} of the {len(panel):,} series: the largest"
-        choice += ", then the most doubtful." if doubtful else "."
-    return {
-        "attention": {
-            "entries": entries,
-            "count": doubtful,
-            "concerns": [(each.label, int(each.applies.sum())) for each in attention.found],
-        },
-        "table": _table(panel, attention, charted, columns, labels, notes) if len(panel) > 1 else None,
-        "choice": choice,
-    }
+    return columns + [Column(f"{level}% range held", scores.held, "share", listed=listed) for level in levels[:1]]
 
 
 def title(kind: str, panel: Panel, when: str) -> str:
-    """A column named y or value says nothing to the reader."""
-    return f"{kind}{f' of {panel.value_name}' * (panel.value_name not in ('y', 'value'))}, {when}"
+    subject = "" if panel.value_name.lower() in _PLAIN_NAMES else f" of {panel.value_name}"
+    return f"{kind}{subject}, {when}"
 
 
-def about(panel: Panel, model: str) -> str:
+def about(panel: Panel, model: str, totals: int = 0) -> str:
+    """`panel` holds the series without their totals."""
     batch, calendar = panel.batch, panel.calendar
     first = int(batch.starts.min())
-    by = f" by {listed(panel.ids.columns)}" * (panel.ids.columns not in ([], ["unique_id"]))
-    history = words.span(calendar, first, int(batch.ends.max()) - first)
-    frequency = f"{calendar.name} " * calendar.dated
-    return f"{len(panel):,} {frequency}series{by} · History: {history} · Model: {model}"
-
-
-def _table(
-    panel: Panel, attention: Attention, charted: Ints, columns: Sequence[Column], labels: Texts, notes: Texts
-) -> dict[str, Any]:
-    """Columns of finished text, which the page sorts and draws a few rows at a time."""
-    first = np.concatenate([charted, attention.doubtful[: MOST_ROWS // 2], attention.largest[:MOST_ROWS]])
-    kept = first[np.sort(np.unique(first, return_index=True)[1])][:MOST_ROWS]
-    rows = attention.largest[np.isin(attention.largest, kept)]
-    ids = pl.concat_str(pl.all().cast(pl.String).fill_null("None"), separator=" / ").str.head(LONGEST_TEXT)
-    concerns = attention.found
-    flags = sum((each.applies[rows] << bit for bit, each in enumerate(concerns)), np.zeros(len(rows), np.int64))
-    texts = {text: code for code, text in enumerate(dict.fromkeys([*labels[rows], *notes[rows]]))}
-    columns = [column for column in columns if np.isfinite(column.values).any()]
-    return {
-        "titles": [column.title for column in columns],
-        "names": panel.ids[rows].select(ids).to_series().to_list(),
-        "cells": [list(map(column.show, column.values[rows].tolist())) for column in columns],
-        "flags": flags.tolist(),
-        "concerns": [each.label for each in concerns],
-        "weights": [each.weight for each in concerns],
-        "texts": [text[:LONGEST_TEXT] for text in texts],
-        "models": [texts[text] for text in labels[rows]],
-        "notes": [texts[text] for text in notes[rows]],
-        "charts": {str(row): int(rows[row]) for row in np.flatnonzero(np.isin(rows, charted))},
-        "page": PAGE_ROWS,
-        "omitted": len(panel) - len(rows),
-    }
+    names = [name for name in panel.ids.columns if name.lower() not in _PLAIN_NAMES]
+    what = f"{len(panel):,} {calendar.name} series" if calendar.dated else f"{len(panel):,} series"
+    if names:
+        what += f" by {listed(names)}"
+    if totals > 1:
+        what += f", with {totals:,} totals"
+    what += f" · History: {words.span(calendar, first, int(batch.ends.max()) - first)}"
+    return f"{what} · Model: {model}" if model else what

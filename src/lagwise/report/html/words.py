@@ -1,11 +1,13 @@
 """Numbers, dates and periods as a reader expects them. What is not finite becomes no text."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from lagwise.data.calendar import Calendar
 from lagwise.data.days import HOUR, MINUTE
-from lagwise.data.wording import counted
+from lagwise.data.wording import counted, listed
+from lagwise.workflow.totals.tree import ALL
 
 MINUS = "\N{MINUS SIGN}"
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -21,14 +23,24 @@ _NOUNS = {
 
 
 def number(value: float, digits: int = 3) -> str:
-    """Every whole digit, and at least `digits` significant ones."""
+    """Every whole digit, and `digits` significant ones. `number` in format.js gives the same text."""
     size = abs(value)
     if not math.isfinite(size):
         return ""
-    if 1e-4 <= size < 1e15:
-        decimals = 0 if value == round(value) else max(digits - 1 - math.floor(math.log10(size)), 0)
-        return f"{value:,.{decimals}f}".replace("-", MINUS)
-    return f"{value:z.{digits}g}".replace("-", MINUS)
+    if not 1e-4 <= size < 1e15:
+        return f"{value:z.{digits}g}".replace("-", MINUS).replace("e−0", "e−")
+    decimals = max(digits - 1 - math.floor(math.log10(size)), 0)
+    text = f"{value:,.{decimals}f}"
+    needless = decimals and (size < 1 or value == round(value))
+    return (text.rstrip("0").rstrip(".") if needless else text).replace("-", MINUS)
+
+
+def between(low: float, high: float) -> str:
+    return f"{number(low)} to {number(high)}" if math.isfinite(low + high) else ""
+
+
+def signed(value: float) -> str:
+    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def headline_number(value: float) -> str:
@@ -45,7 +57,17 @@ def percent(share: float, decimals: int = 1, sign: str = "") -> str:
 
 
 def change(share: float) -> str:
-    return percent(share, sign="+")
+    return "0.0%" if abs(share) < 0.0005 else percent(share, sign="+")
+
+
+def rough_percent(share: float) -> str:
+    """For a headline, where only a small share needs its decimal."""
+    return percent(share, 1 if abs(share) < 0.1 else 0)
+
+
+def lean(bias: float) -> str:
+    """How forecasts ran, as in "ran 3.1% high"."""
+    return "level with them" if abs(bias) < 0.0005 else f"{percent(abs(bias))} {'high' if bias > 0 else 'low'}"
 
 
 def noun(calendar: Calendar) -> str:
@@ -58,6 +80,10 @@ def periods(calendar: Calendar, count: int) -> str:
     return counted(count, noun(calendar))
 
 
+def last(calendar: Calendar, count: int) -> str:
+    return f"the last {periods(calendar, count).removeprefix('1 ')}"
+
+
 def moment(iso: str, unit: str) -> str:
     """An ISO date or time as its year (Y), quarter (Q), month (M) or day (D), or else with its time of day."""
     date, _, clock = iso.replace("T", " ").partition(" ")
@@ -67,20 +93,30 @@ def moment(iso: str, unit: str) -> str:
     return coarse.get(unit) or f"{coarse['D']} {clock.removesuffix(':00')}"
 
 
+def unit_of(calendar: Calendar) -> str:
+    """The `unit` for `moment`."""
+    return {"month": {12: "Y", 3: "Q"}.get(calendar.size, "M"), "day": "D"}.get(calendar.unit, "s")
+
+
+@lru_cache(4096)
 def period(calendar: Calendar, step: Any) -> str:
     if not calendar.dated:
-        return f"period {calendar.label(step)}"
-    units = {"month": {12: "Y", 3: "Q"}.get(calendar.size, "M"), "day": "D"}
-    return moment(calendar.label(step), units.get(calendar.unit, "s"))
+        return calendar.label(step) if calendar.per_year else f"period {calendar.label(step)}"
+    return moment(calendar.label(step), unit_of(calendar))
 
 
 def span(calendar: Calendar, first: Any, count: int) -> str:
     if count == 1:
         return period(calendar, first)
-    if not calendar.dated:
+    if not (calendar.dated or calendar.per_year):
         return f"periods {calendar.label(first)} to {calendar.label(first + count - 1)}"
     return f"{period(calendar, first)} to {period(calendar, first + count - 1)}"
 
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def level(name: str) -> str:
+    """A hierarchy's level, such as region/store."""
+    return "Total" if name == ALL else capital(listed(name.split("/")))

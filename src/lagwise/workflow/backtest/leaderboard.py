@@ -56,19 +56,13 @@ class Backtest:
     runs: dict[str, Run]
     tree: Tree | None = None  # if there is one, the panel holds its totals and then its series
 
-    def _of(self, series: Ints) -> "Backtest":
+    def take(self, series: Ints) -> "Backtest":
         panel = self.panel.take(series)
         runs = {
             name: Run({key: part[:, series] for key, part in columns.items()}, labels[:, series], notes[:, series])
             for name, (columns, labels, notes) in self.runs.items()
         }
         return Backtest(panel, self.plan, self.cuts[:, series], self.actual[:, series], self.scales[..., series], runs)
-
-    def drawn(self, totals: bool = True) -> "Backtest":
-        """For charts, which go step by step. A page that adds the series up must leave the `totals` out."""
-        if self.plan.per:
-            raise InputError("A backtest's charts show the periods one by one. Run it without per to draw it.")
-        return self if totals or not self.tree else self._of(np.arange(self.tree.totals, len(self.panel)))
 
     @cached_property
     def _made(self) -> dict[str, np.ndarray]:
@@ -114,7 +108,7 @@ class Backtest:
                 raise InputError("This backtest has no levels. Run it with --hierarchy, or score by model or series.")
             levels = self.tree.ids.to_series(-1)
             return pl.concat(
-                self._of((levels == level).arg_true().to_numpy())
+                self.take((levels == level).arg_true().to_numpy())
                 .score_table()
                 .select(pl.lit(level).alias("level"), pl.all())
                 for level in levels.unique(maintain_order=True)
@@ -198,7 +192,9 @@ class Backtest:
         """One series' forecasts against what happened (by default the largest), and each model's error by step."""
         from lagwise.report.plots.backtest import plot_backtest
 
-        return plot_backtest(self.drawn(), axes, series)
+        if self.plan.per:
+            raise InputError("A backtest's plot shows the periods one by one. Run it without per, or write its report.")
+        return plot_backtest(self, axes, series)
 
     def summary(self) -> Text:
         board = self.score_table("level" if self.tree else "model")

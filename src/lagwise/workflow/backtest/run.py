@@ -22,7 +22,7 @@ from lagwise.stats.metrics import naive_scales
 from lagwise.workflow.backtest.leaderboard import BASELINE, Backtest, Plan, Run
 from lagwise.workflow.backtest.planned import planned_backtest
 from lagwise.workflow.job import Question, Season, Source, as_panel, chosen_model, informed
-from lagwise.workflow.knowledge.known import Knowledge
+from lagwise.workflow.knowledge.known import Knowledge, Known
 from lagwise.workflow.memory import MAX_ROWS, require_room
 from lagwise.workflow.parallel import map_chunks
 from lagwise.workflow.shaping import Shaped
@@ -55,7 +55,7 @@ def backtest(
 
     `per`, `hierarchy` and the planner's other knowledge are as in `lagwise.forecast`; totals are then scored.
     """
-    named = _named(models, season, holidays)
+    named = named_models(models, season, holidays)
     knowledge = Knowledge.taken_from(options)
     reading = ReadOptions.of(options)
     source = Source(as_panel(data, knowledge.reading(reading), season, executor))
@@ -64,23 +64,30 @@ def backtest(
     for model in named.values():
         model.check_regressors(panel.batch)
     cuts, horizon = _cuts(shaped.whole, horizon, windows, step, cutoff, reading)
+    history = None if history is None else whole_number("history", history)
+    plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels), Question(horizon, per=per).per)
+    return backtest_from(named, panel, known, shaped, cuts, plan, threads=threads, executor=executor)
+
+
+def backtest_from(
+    named: dict[str, Model], panel: Panel, known: Known, shaped: Shaped, cuts: Ints, plan: Plan, **workers: Any
+) -> Backtest:
+    """`cuts` are the origins of the shaped totals and series, as (windows, series)."""
+    horizon = plan.horizon
     if shaped.tree:  # totals add up only from common origins
         starts = shaped.whole.batch.starts
         cuts = np.maximum(cuts[cuts[:, 0] > 0][:, :1] + starts[0] - starts, 0)
-    history = None if history is None else whole_number("history", history)
-    plan = Plan(horizon, step or horizon, history, bool(refit), as_levels(levels), Question(horizon, per=per).per)
     rows, cure = cuts.size * horizon * (len(named) + 1), "Use fewer windows, models or series."
     require_room(rows, ids=0, numbers=len(column_names(plan.levels)), cure=cure)
     actual = actuals(shaped.whole.batch, cuts, horizon)
     if not (np.isfinite(actual).any(axis=2) & (cuts > 0)).any():
         raise InputError(
             f"No series has values on both sides of an origin: the longest has {panel.batch.lengths.max()} periods, "
-            f"and the horizon is {horizon}. Shorten the horizon{', or move the cutoff' * (cutoff is not None)}."
+            f"and the horizon is {horizon}. Shorten the horizon, or move the cutoff if there is one."
         )
 
     if plan.per or replace(known, flag_column=None, excluded=()):
-        named[BASELINE] = _Baseline()
-        return planned_backtest(named, panel, known, shaped, cuts, plan, threads=threads, executor=executor)
+        return planned_backtest(named | {BASELINE: _Baseline()}, panel, known, shaped, cuts, plan, **workers)
 
     whole = any(model.joint for model in named.values())
     batch = panel.named(whole)
@@ -88,14 +95,12 @@ def backtest(
     def arguments(series: Ints) -> tuple[Any, ...]:
         return list(named.values()), batch.take(series), cuts[:, series], plan
 
-    pieces = map_chunks(
-        _backtest_batch, arguments, panel.batch.lengths, whole=whole, threads=threads, executor=executor
-    )
+    pieces = map_chunks(_backtest_batch, arguments, panel.batch.lengths, whole=whole, **workers)
     runs = {name: Run.concat([piece[0][i] for piece in pieces]) for i, name in enumerate([*named, BASELINE])}
     return Backtest(panel, plan, cuts, actual, np.concatenate([piece[1] for piece in pieces], axis=2), runs)
 
 
-def _named(models: Any, season: Season, holidays: str | None) -> dict[str, Model]:
+def named_models(models: Any, season: Season, holidays: str | None) -> dict[str, Model]:
     listed = (
         list(models.values()) if isinstance(models, dict) else models if isinstance(models, list | tuple) else [models]
     )

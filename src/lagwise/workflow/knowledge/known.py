@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lagwise.arrays import Bools, Ints
 from lagwise.data.days import DAY
 from lagwise.data.options import ReadOptions
 from lagwise.data.panel import Panel
@@ -130,21 +131,29 @@ class Known:
         low, high = self.bounds or (None, None)
         return -math.inf if low is None else low, math.inf if high is None else high
 
+    def excluded_in(self, panel: Panel) -> Bools:
+        """Aligned with the panel's values."""
+        batch = panel.batch
+        excluded = np.zeros(len(batch.values), np.bool_)
+        for rules in self.excluded:
+            which, series = rules.matches(panel.ids)
+            starts, lengths = batch.starts[series], batch.lengths[series]
+            firsts = np.clip(np.array(rules.firsts, np.int64)[which] - starts, 0, lengths)
+            stops = np.clip(np.array(rules.lasts, np.int64)[which] + 1 - starts, firsts, lengths)
+            excluded[positions(batch.offsets[series] + firsts, stops - firsts)] = True
+        return excluded
+
+    def excluded_at_end(self, panel: Panel) -> Ints:
+        """How many of the periods after each series' last value are excluded."""
+        gaps = panel.batch.trailing_gaps()
+        excluded = self.excluded_in(panel)[panel.batch.last_rows(gaps)]
+        return np.bincount(np.repeat(np.arange(len(panel)), gaps)[excluded], minlength=len(panel))
+
     def applied_to(self, panel: Panel) -> Panel:
         """With the excluded values blank, once the rest have been checked against the bounds."""
         batch = panel.batch
         if self.excluded:
-            values = batch.values.copy()
-            for rules in self.excluded:
-                which, series = rules.matches(panel.ids)
-                firsts = np.clip(
-                    np.array(rules.firsts, np.int64)[which] - batch.starts[series], 0, batch.lengths[series]
-                )
-                stops = np.clip(
-                    np.array(rules.lasts, np.int64)[which] + 1 - batch.starts[series], firsts, batch.lengths[series]
-                )
-                values[positions(batch.offsets[series] + firsts, stops - firsts)] = np.nan
-            rest = batch.with_values(values)
+            rest = batch.with_values(np.where(self.excluded_in(panel), np.nan, batch.values))
             notes = join_notes(panel.notes, texts_by_code(batch.observed - rest.observed, _excluded_note))
             panel = replace(panel, batch=rest, notes=notes)
         if self.bounds:

@@ -18,7 +18,7 @@ from lagwise.data.reading.survey import survey_of
 from lagwise.progress import Progress
 from lagwise.workflow.cluster.shuffles import Shuffle, on_dask, on_spark
 from lagwise.workflow.job import Job
-from lagwise.workflow.outcome import Forecasts, Outcome
+from lagwise.workflow.outcome import Forecasts, Inputs, Outcome
 from lagwise.workflow.pipeline import run, scenarios_in
 
 
@@ -58,7 +58,8 @@ def run_bucket(job: Job, buckets: Buckets, parcels: Iterable[Parcel], **workers:
 
 def no_rows(job: Job, buckets: Buckets) -> pl.DataFrame:
     """The result's columns and types."""
-    return Outcome(job, buckets.survey.outline(), Forecasts.none(job.question)).table()
+    panel = buckets.survey.outline()
+    return Outcome(job, panel, Forecasts.none(job.question), Inputs.bare(panel)).table()
 
 
 def lazy_forecast(job: Job, pieces: Pieces, future: Any) -> Any:

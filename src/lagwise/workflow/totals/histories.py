@@ -12,11 +12,14 @@ from lagwise.workflow.totals.tree import Tree
 _CELLS_AT_ONCE = 4_000_000
 
 
-def have_ended(batch: Batch) -> Bools:
-    """Series whose values stop early: by over one period, and by more than any gap that they have had before."""
-    silence = batch.ends.max() - batch.ends + batch.trailing_gaps()
+def have_ended(batch: Batch, excluded: Ints) -> Bools:
+    """Series whose values stop early: by over one period, and by more than any gap that they have had before.
+
+    `excluded` counts the last periods that say nothing of demand, such as those of a stock-out.
+    """
+    silence = batch.ends.max() - batch.ends + batch.trailing_gaps() - excluded
     silence -= silence.min()
-    ended = silence > 1
+    ended = (silence > 1) & (batch.observed > 0)
     for i in np.flatnonzero(ended & (batch.observed > 1)).tolist():
         ended[i] = silence[i] >= np.diff(np.flatnonzero(~np.isnan(batch.series(i)))).max()
     return ended

@@ -61,6 +61,17 @@ class Tree:
         sums = csr_array((np.ones(len(places[0])), places), shape=(count, ids.height))
         return cls(pl.concat(frames), sums, np.array(parents))
 
+    @classmethod
+    def of_one_total(cls, ids: pl.DataFrame, members: Ints) -> "Tree":
+        """For series that have no hierarchy."""
+        from scipy.sparse import csr_array
+
+        level = unused(LEVEL, ids.columns)
+        series = ids.cast(pl.String).with_columns(pl.lit("/".join(ids.columns)).alias(level))
+        total = pl.DataFrame({name: [ALL] for name in series.columns})
+        sums = csr_array((np.ones(len(members)), members, [0, len(members)]), shape=(1, ids.height))
+        return cls(pl.concat([total, series]), sums, np.zeros((1, ids.height), np.int64))
+
     @property
     def totals(self) -> int:
         return self.sums.shape[0]
