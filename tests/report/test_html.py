@@ -100,6 +100,18 @@ def test_attention_goes_by_what_is_at_stake_and_its_words_agree_with_the_figures
     assert "4 of 7 series" in page.text
 
 
+def test_a_daily_stock_out_is_told_from_an_off_season(report):
+    days = pl.date_range(pl.date(2023, 1, 1), pl.date(2025, 11, 10), eager=True)
+    summer, sales = days.dt.month().is_between(4, 10).to_numpy(), np.full(len(days), 20.0)
+    sales[500:560] = sales[-5:] = 0
+    frame = pl.concat(
+        pl.DataFrame({"item": k, "day": days, "y": y}) for k, y in {"ices": 9.0 * summer, "milk": sales}.items()
+    )
+    page = report(frame, 7, lw.Mean())
+    assert "nothing in the last 5 days" in page.flags("milk")["Out of stock"]
+    assert not {"Out of stock", "Ended"} & set(page.flags("ices"))
+
+
 @pytest.mark.parametrize("hierarchy", [None, "unique_id"])
 def test_an_excluded_stock_out_is_no_end(report, hierarchy):
     frame = panel_frame({"a": np.full(36, 10.0), "b": np.full(36, 5.0)})

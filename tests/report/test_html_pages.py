@@ -83,7 +83,7 @@ def test_a_backtest_of_a_hierarchy_by_quarter(report):
     track = page.track("Total", "Actual total")
     assert_allclose(track[~np.isnan(track)], rows["actual"])
     miss = (rows["forecast"] - rows["actual"]).abs().sum() / rows["actual"].sum()
-    assert f"{miss:.0%} for the total In totals by 1q" in page.text
+    assert f"{miss:.0%} for the total In totals by quarter" in page.text
     assert f"Total 1 {miss:.1%}" in page.text
 
 
@@ -162,3 +162,8 @@ def test_arguments_of_another_kind_of_report_are_refused(report):
         report(SALES, 12, lead_time=2)
     with pytest.raises(lw.InputError, match="horizon cannot change saved forecasts"):
         report(plan_at(7, 6), 12, actuals=GARDEN)
+
+
+def test_a_backtest_in_which_no_model_made_a_forecast(report):
+    frame = panel_frame({"a": np.append(np.inf, np.arange(20.0))})
+    assert "No model could be scored" in report(lw.backtest(frame, lw.Naive(), 2)).text

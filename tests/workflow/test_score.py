@@ -65,3 +65,11 @@ def test_bad_input_names_the_cause():
         lw.score(ROWS, lw.forecast(PAST, 3))
     with pytest.raises(lw.InputError, match="no levels"):
         lw.score(lw.forecast(PAST, 3), ROWS, "level")
+
+
+def test_a_total_is_scored_though_one_of_its_products_has_ended_in_blanks():
+    months = pl.date_range(date(2023, 1, 1), date(2024, 12, 1), "1mo", eager=True)
+    series = {"on": [10.0] * 24, "off": [5.0] * 6 + [None] * 18}
+    rows = pl.concat(pl.DataFrame({"product": name, "month": months, "units": y}) for name, y in series.items())
+    plan = lw.forecast(rows.filter(pl.col("month") < date(2024, 10, 1)), 3, lw.Naive(), hierarchy="product")
+    assert lw.score(plan, rows).select("level", "points", "actual").rows() == [("(all)", 3, 30), ("product", 3, 30)]

@@ -19,7 +19,7 @@ from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError, one_of
 from lagwise.workflow.knowledge.rules import Rules, id_texts, times_in
 from lagwise.workflow.outcome import BEFORE_OVERRIDES, PERIODS, SCENARIO
-from lagwise.workflow.totals.histories import filled, side_by_side
+from lagwise.workflow.totals.histories import filled, have_ended, side_by_side
 from lagwise.workflow.totals.tree import ALL, LEVEL
 
 GROUPINGS = ("all", "level", "series", "step")
@@ -150,7 +150,9 @@ def histories_of(rows: pl.DataFrame, panel: Panel, start: int, count: int) -> tu
     sums = csr_array((np.ones(len(places[0])), places), shape=(distinct.height, len(panel)))
     values = side_by_side(batch, batch.values, start, count, np.nan)
     present = sums @ (1.0 - np.isnan(values))
-    complete = (present > 0) & (sums @ side_by_side(batch, 1.0 * np.isnan(batch.values), start, count) == 0)
+    missing, ended = 1.0 * np.isnan(batch.values), have_ended(batch, np.zeros(len(batch), np.int64))
+    missing[batch.last_rows(batch.trailing_gaps() * ended)] = 0  # blanks after a product's end leave a total whole
+    complete = (present > 0) & (sums @ side_by_side(batch, missing, start, count) == 0)
     actual = np.where(complete, sums @ np.nan_to_num(values), np.nan)
     started = sums @ side_by_side(batch, np.ones(len(batch.values)), start, count) > 0
     return actual, np.where(started, sums @ side_by_side(batch, filled(batch), start, count), np.nan), nodes

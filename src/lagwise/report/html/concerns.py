@@ -20,9 +20,11 @@ LARGE_CHANGE = 1.5  # a factor, up or down
 BEYOND_NOISE = 3.0  # standard deviations, which the change of a sporadic series must exceed
 SPORADIC = 0.3  # the share of zeros
 UNLIKELY_ZEROS = 0.001  # the chance of a run of zeros, from their share before it
+BEFORE_ZEROS = 56  # the most periods that such a run is set against
 LONGER_RUN = 1.5  # times the longest earlier run
 NOT_RETURNING = 0.2  # the forecast, as a share of the level before the zeros
 WIDE_RANGE = 3.0  # times the usual value
+WIDE_FOR_COUNTS = 8.0  # Poisson standard deviations, since small counts always have a wide range
 ODD_JUMP, JUMPS_SEEN = 6.0, 24  # times the mean of that many earlier changes
 MANY_GAPS = 0.2
 FEWEST_VALUES = 8
@@ -139,6 +141,16 @@ class Signs:
         """Sporadic demand always swings widely."""
         return (self.latest == 0).sum(axis=1) < SPORADIC * np.isfinite(self.latest).sum(axis=1)
 
+    def _unlikely(self, run: Ints, lasting: Bools) -> Bools:
+        """Whether a last run of zeros is unlike the series. Only one that lasts says anything of a sporadic series."""
+        before = self.selling[:, -BEFORE_ZEROS:]
+        seen = np.isfinite(before).sum(axis=1)
+        share = (before == 0).sum(axis=1) / seen
+        unlikely = (share**run < UNLIKELY_ZEROS) & (run > LONGER_RUN * _longest_runs(before == 0)[0])
+        if self.cycle > BEFORE_ZEROS:  # so that `before` cannot show an off season
+            unlikely &= lasting | (window(self.batch, self.lasts - self.cycle, 1)[:, 0] != 0)
+        return unlikely & (seen >= FEWEST_VALUES) & (lasting | (share < SPORADIC)) & ~(before < 0).any(axis=1)
+
     def _stops(self) -> list[Concern]:
         """Series whose values or sales have stopped, for good or for a while."""
         outlook, usual, calendar = self.outlook, self.usual, self.calendar
@@ -146,8 +158,7 @@ class Signs:
         longest, after = _longest_runs(self.selling == 0)
         run, silence = self.lasts - self.last_sales, self.end - 1 - self.last_sales
         lasting = run > self.cycle / 2
-        stopped = ((zeros / seen) ** run < UNLIKELY_ZEROS) & (run > LONGER_RUN * longest) & (seen >= FEWEST_VALUES)
-        stopped &= (lasting | (zeros < SPORADIC * seen)) & ~(self.selling < 0).any(axis=1)
+        stopped = self._unlikely(run, lasting)
         fading = (run > 2) & (mean(self.point) < NOT_RETURNING * usual)
         ended = outlook.ended | (stopped & (fading | lasting))
         expected = np.where(outlook.ended, 0.0, self.shown)
@@ -254,10 +265,12 @@ class Signs:
     def _wide_range(self, level: str) -> Concern:
         columns, first = self.outlook.columns, self.outlook.totals
         width = mean(columns[f"hi_{level}"][first:] - columns[f"lo_{level}"][first:])
-        times = width / np.fmax(mean(np.abs(self.latest)), mean(np.abs(self.point)))
+        usual = np.fmax(mean(np.abs(self.latest)), mean(np.abs(self.point)))
+        times = width / usual
+        wide = (times > WIDE_RANGE) & ((self.latest % 1 > 0).any(axis=1) | (width > WIDE_FOR_COUNTS * np.sqrt(usual)))
         return Concern(
             "Wide range",
-            self.steady & (times > WIDE_RANGE) & ~(self.latest < 0).any(axis=1),  # around zero, nothing is usual
+            self.steady & wide & ~(self.latest < 0).any(axis=1),  # around zero, nothing is usual
             self.shown,
             lambda i: f"Its {level}% range is {words.number(times[i], 2)} times as wide as its usual value.",
         )

@@ -52,6 +52,8 @@ def score_page(card: Scorecard) -> dict[str, Any]:
     tables.append(_table(series, "step", "Periods ahead"))
 
     listing = _listing(rows if nested else rows.filter(is_series), actuals, is_series, nested)
+    if not nested and (others := len(actuals) - listing.count) > 0:
+        notes.append(f"Left out: {others:,} series with actual values and no forecast.")
     overall = _overall(series)
     first, end = _extent(series)
     noun = "period" if (series[PERIODS] > 1).any() else words.noun(actuals.calendar)

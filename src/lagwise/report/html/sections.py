@@ -50,7 +50,7 @@ def record_miss_tile(record: Record | str, whole: bool = True) -> Tile:
         return Tile("Typical miss", "Not tested", "There is no backtest.")
     series, tested = record.series, record.series.backtest
     noun = words.noun(tested.panel.calendar)
-    detail = f"in totals by {tested.plan.per}" if tested.plan.per else f"{noun} by {noun}"
+    detail = f"in totals by {words.per(tested.plan.per)}" if tested.plan.per else f"{noun} by {noun}"
     detail, naive = f"{words.capital(detail)}, in a backtest.", float(series.miss(BASELINE))
     if record.name == BASELINE:
         detail, naive = f"{detail} The model is seasonal naive.", np.nan

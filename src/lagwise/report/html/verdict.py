@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
 
 
 def verdict_of(record: Record) -> Verdict:
+    if not record.ranked:
+        return Verdict("No model could be scored", ["None made a forecast of the values held out."], "warn", {})
     winner, *others = record.ranked
     if not others:
         return Verdict("Only seasonal naive was scored", ["There is no other model to set against it."], "warn", {})
@@ -61,6 +63,8 @@ def verdict_of(record: Record) -> Verdict:
 
 def with_tests(table: dict[str, Any], record: Record, verdict: Verdict) -> dict[str, Any]:
     """The leaderboard, with each model's distance from the winner."""
+    if not verdict.tests:
+        return table
     best, rows = record.error(record.ranked[0]), []
     for name, row in zip(record.board["model"], table["rows"]):
         test = verdict.tests.get(name)

@@ -6,7 +6,9 @@ from typing import Any
 
 from lagwise.data.calendar import Calendar
 from lagwise.data.days import HOUR, MINUTE
+from lagwise.data.frequency import period_of
 from lagwise.data.wording import counted, listed
+from lagwise.workflow.totals.periods import WHOLE_HORIZON
 from lagwise.workflow.totals.tree import ALL
 
 MINUS = "\N{MINUS SIGN}"
@@ -78,6 +80,13 @@ def noun(calendar: Calendar) -> str:
 
 def periods(calendar: Calendar, count: int) -> str:
     return counted(count, noun(calendar))
+
+
+def per(given: str) -> str:
+    """The period of a total over time, from 1q, 3 or horizon."""
+    if given in WHOLE_HORIZON:
+        return "horizon"
+    return counted(int(given), "period") if given.isdecimal() else noun(period_of(given))
 
 
 def last(calendar: Calendar, count: int) -> str:

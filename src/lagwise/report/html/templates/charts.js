@@ -141,7 +141,7 @@ function drawChart(chart, size = "") {
     make(ticks.length > 4 ? "div.across.many" : "div.across", ticks.map(([place, text]) => placed("left", across(place), text))),
   );
   const swatch = (layer) => make("i", { class: `${layer.style}${layer.upper ? " band" : ""}` });
-  const show = numberLike(values);
+  const fraction = numberLike(values), show = (value) => (Number.isInteger(value) ? number(value) : fraction(value));
   readOut(plot, first, last, across, (place) => {
     const lines = layers.filter((layer) => present(layer.values[place - layer.start])).map((layer) => {
       const text = sides(layer).map((side) => show(side[place - layer.start]) + suffix).join(" to ");
