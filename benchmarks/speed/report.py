@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import lagwise as lw
 from benchmarks.harness import Case
 from benchmarks.speed.store import PERIODS, monthly, table
@@ -13,6 +15,12 @@ from lagwise.workflow.job import Job, as_panel
 from lagwise.workflow.pipeline import run as run_job
 
 HORIZON = 12
+
+
+def _counts(count: int) -> np.ndarray:
+    """Four years of monthly unit sales, from slow movers to best sellers."""
+    rng, season = np.random.default_rng(0), 1 + 0.3 * np.sin(2 * np.pi * np.arange(48) / 12)
+    return rng.poisson(rng.lognormal(3, 1.5, (count, 1)) * season).astype(float)
 
 
 def cases(scale: float) -> Iterator[Case]:
@@ -27,6 +35,11 @@ def cases(scale: float) -> Iterator[Case]:
             report()
             name = f"{model!r}: report of {count:,} series, {path.stat().st_size / 1e6:.2f} MB"
             yield Case(name, report, forecast, "their forecast", count)
+        for size in (3, 2674, 3 * count, 30 * count):
+            cheap = partial(run_job, Job.of(lw.SeasonalNaive(), horizon=HORIZON), table(_counts(size)), threads=1)
+            report = partial(lw.write_report, cheap(), path, threads=1)
+            report()
+            yield Case(f"SeasonalNaive(): report of {size:,} series, {path.stat().st_size / 1e6:.2f} MB", report)
         tested, diagnosis = lw.backtest(panel, lw.Naive(), HORIZON), lw.diagnose(values[0], season=12)
         yield Case(f"Report of a backtest of {count:,} series", lambda: lw.write_report(tested, path), units=count)
         yield Case(

@@ -56,7 +56,8 @@ def horizon_limits(outcome: Outcome, rows: Ints, periods: Periods, **workers: An
     if len(totals) and outcome.tree and shaped.totals_seen:
         selling = ~outcome.forecasts.failed[count:] & ~shaped.ended
         ahead = future_of_totals(outcome.tree, shaped.series.batch, future, selling).take(totals)
-        panel = replace(outcome.panel.take(totals), batch=shaped.totals_seen.take(totals))
+        panel = replace(shaped.series, ids=outcome.tree.ids[:count], batch=shaped.totals_seen, notes=texts(count))
+        panel = panel.take(totals)
         own = predict_totals(job, panel, ahead, Asking(job.question, periods.take(totals)), **workers)
         pieces.append(_moved(own, panel.batch, points[totals], periods.take(totals)))
     if len(series):

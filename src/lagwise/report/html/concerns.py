@@ -159,7 +159,7 @@ class Signs:
         run, silence = self.lasts - self.last_sales, self.end - 1 - self.last_sales
         lasting = run > self.cycle / 2
         stopped = self._unlikely(run, lasting)
-        fading = (run > 2) & (mean(self.point) < NOT_RETURNING * usual)
+        fading = (run > max(2, self.cycle / 12)) & (mean(self.point) < NOT_RETURNING * usual)
         ended = outlook.ended | (stopped & (fading | lasting))
         expected = np.where(outlook.ended, 0.0, self.shown)
         long_ago = ended & (silence >= self.cycle) & (expected <= NOT_RETURNING * usual * outlook.horizon)
@@ -192,9 +192,10 @@ class Signs:
 
         excluded = outlook.excluded > outlook.excluded[~outlook.failed].min()
         lost = np.fmax(usual * outlook.horizon, expected)
+        fresh = np.clip(2 - 2 * silence / self.cycle, 0, 1)  # an old end is no news
         return [
             Concern("Ended long ago", long_ago, lost, why_stopped, settles=True, quiet=True),
-            Concern("Ended", ended, np.where(silence >= self.cycle, expected, lost), why_stopped, settles=True),
+            Concern("Ended", ended, np.fmax(expected, fresh * lost), why_stopped, settles=True),
             Concern("Out of stock", stopped | excluded, lost, why_out, settles=True),
             Concern("Was out of stock", was_out, usual * longest, why_out),
         ]
@@ -210,7 +211,7 @@ class Signs:
             if unsold[i]:
                 return f"It has no sales yet, so its forecast of {words.number(self.shown[i])} is borrowed."
             return (
-                f"It first sold in {self._period(self.batch.ends[i] - age[i])}, so its forecast of "
+                f"It has sold only since {self._period(self.batch.ends[i] - age[i])}, so its forecast of "
                 f"{words.number(self.shown[i])} rests on {words.periods(self.calendar, int(age[i]))} of its own."
             )
 

@@ -16,7 +16,7 @@ from lagwise.report.html.concerns import Signs, record_concerns
 from lagwise.report.html.fit_details import describe_fit
 from lagwise.report.html.listing import Column, Listing, Rounding, Track, tracks_of
 from lagwise.report.html.outlook import Outlook
-from lagwise.report.html.ranges import Ranges, ranges_of, sums_by_period
+from lagwise.report.html.ranges import ALL_RANGED, Ranges, ranges_of, sums_by_period
 from lagwise.report.html.record import SEED, Record, Scores, plan_windows, sample_of, track_record
 from lagwise.report.html.sections import Tile
 from lagwise.workflow.outcome import BEFORE_OVERRIDES, Outcome
@@ -25,6 +25,7 @@ from lagwise.workflow.predicting import estimate_panel
 LARGEST_TESTED = 100  # beside a sample
 WORTH_SAYING = 0.005  # a difference between two changes
 DISAGREEMENT = 0.05  # as a share of the total
+_UNRANGED = "Every series has ranges by period; only the totals and a few series have one over the whole horizon."
 
 
 def forecast_page(every: Outcome, **workers: Any) -> dict[str, Any]:
@@ -71,6 +72,7 @@ def forecast_page(every: Outcome, **workers: Any) -> dict[str, Any]:
         "notes": notes + _plan_notes(outlook, scenarios) + remarks,
         "record": sections.record_section(record),
         "listing": listing,
+        "table_note": _UNRANGED if levels and len(outlook.series) > ALL_RANGED else "",
         "fits": _fits(outlook, listing, workers),
         "found": outlook.series.found,
     }

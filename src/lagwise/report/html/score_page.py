@@ -10,7 +10,6 @@ from lagwise.arrays import Floats
 from lagwise.data.batch import Batch
 from lagwise.data.panel import Panel
 from lagwise.data.ragged import Ragged
-from lagwise.data.wording import counted
 from lagwise.models.estimates import texts
 from lagwise.report.html import sections, words
 from lagwise.report.html.attention import Attention, Concern
@@ -51,11 +50,12 @@ def score_page(card: Scorecard) -> dict[str, Any]:
         )
     tables.append(_table(series, "step", "Periods ahead"))
 
+    first, end = _extent(series)
+    rows = rows.filter(pl.col("first") < end)  # later forecasts have yet to be scored
     listing = _listing(rows if nested else rows.filter(is_series), actuals, is_series, nested)
     if not nested and (others := len(actuals) - listing.count) > 0:
         notes.append(f"Left out: {others:,} series with actual values and no forecast.")
     overall = _overall(series)
-    first, end = _extent(series)
     noun = "period" if (series[PERIODS] > 1).any() else words.noun(actuals.calendar)
     grand = rows.filter(_SCORED, pl.col(f"id {LEVEL}") == ALL) if nested else series.clear()
     whole = _overall(grand if grand.height else series)
@@ -209,8 +209,7 @@ def _concerns(figures: dict[str, Floats]) -> list[Concern]:
         far &= ~(figures[coverages[0]] == 1)  # a miss inside the range was foreseen
 
     def why(i: int) -> str:
-        over = counted(int(points[i]), "period")
-        return f"Over {over} the forecast came to {words.number(forecast[i])}, and {words.number(actual[i])} happened."
+        return f"The forecast came to {words.number(forecast[i])}, against an actual {words.number(actual[i])}."
 
     return [
         Concern("Not scored", np.isnan(points), actual, lambda _: "It has no actual values yet.", True, quiet=True),

@@ -80,11 +80,14 @@ def record_coverage_tile(record: Record | str) -> Tile:
 
 def attention_tile(attention: Attention) -> Tile:
     count, total = len(attention.doubtful), len(attention.sizes)
+    quiet = " ".join(f"{each.label}: {each.applies.sum():,} series." for each in attention.concerns if each.quiet)
     if not count:
-        return Tile("Needs attention", "None", "No series shows a warning sign.")
+        return Tile("Needs attention", "None", quiet or "No series shows a warning sign.")
     first = attention.concerns[0]
+    if total == 1:
+        return Tile("Needs attention", "Yes", f"{first.label}; see below.", "warn")
     detail = f"Most at stake: {first.label.lower()} ({first.applies.sum():,} series)."
-    return Tile("Needs attention", f"{count:,}", detail, "warn", f"of {total:,} series" if total > 1 else "series")
+    return Tile("Needs attention", f"{count:,}", detail, "warn", f"of {total:,} series")
 
 
 def record_section(record: Record | str) -> dict[str, Any]:
@@ -119,7 +122,9 @@ def about(panel: Panel, model: str, totals: int = 0) -> str:
     first = int(batch.starts.min())
     names = [name for name in panel.ids.columns if name.lower() not in _PLAIN_NAMES]
     what = f"{len(panel):,} {calendar.name} series" if calendar.dated else f"{len(panel):,} series"
-    if names:
+    if len(panel) == 1 and panel.ids.width:
+        what += f": {panel.name(0)}"
+    elif names:
         what += f" by {listed(names)}"
     if totals > 1:
         what += f", with {totals:,} totals"

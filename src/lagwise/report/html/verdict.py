@@ -54,7 +54,7 @@ def verdict_of(record: Record) -> Verdict:
         headline = f"{first_name} leads, but that could be chance"
         sentences.append(f"Over {evidence}, chance could well give such a lead ({test.p_text}).")
         if test.observations < FEW_COMPARED:
-            sentences.append("So few can prove little, even of a large lead.")
+            sentences.append("So small a test proves little, even of a large lead.")
         elif close := [_in_a_sentence(name) for name in others[1:] if not _is_real(tests[name])]:
             sentences.append(f"Nor is it clearly ahead of {listed(close)}.")
     tone = "warn" if winner == BASELINE else "good" if _is_real(test) else ""

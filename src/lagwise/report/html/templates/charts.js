@@ -1,7 +1,7 @@
 // Charts as SVG paths in a square that the page stretches. Their labels are page text, which keeps its size.
 
 const SIDE = 1000;
-const MOST_TICKS = 7;
+const MOST_TICKS = 8;
 const DAY = 86400;
 const every = (seconds, shift = 0) => (date) => Math.floor((date / 1000 + shift) / seconds);
 const everyMonths = (count) => (date) => Math.floor((12 * date.getUTCFullYear() + date.getUTCMonth()) / count);
