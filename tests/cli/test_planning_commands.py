@@ -70,3 +70,13 @@ def test_an_unused_override_is_told_before_other_notes(table, capsys, monkeypatc
 def test_an_input_is_never_overwritten(table, capsys, flag):
     assert run(["forecast", "all.csv", "--horizon", "1", flag, "past.csv", "--out", "past.csv"]) == 2
     assert "past.csv would overwrite the input" in capsys.readouterr().err
+
+
+def test_stock_score_and_a_backtest_of_totals_write_reports(table, tmp_path):
+    levels = table("stock past.csv --lead-time 2 --model naive --report stock.html")
+    assert f"{levels['reorder_point'].sum():,.0f}" in (tmp_path / "stock.html").read_text("utf-8")
+    table("forecast past.csv --horizon 6 --model naive --out plan.csv")
+    score = table("score plan.csv all.csv --report score.html")
+    assert f"{score['actual'].item():,.0f}" in (tmp_path / "score.html").read_text("utf-8")
+    table("backtest all.csv --horizon 6 --models naive --per 1q --report test.html")
+    assert "In totals by quarter" in (tmp_path / "test.html").read_text("utf-8")

@@ -1,14 +1,14 @@
 // Charts as SVG paths in a square that the page stretches. Their labels are page text, which keeps its size.
 
 const SIDE = 1000;
-const MOST_TICKS = 8;
+const MOST_TICKS = 7;
 const DAY = 86400;
 const every = (seconds, shift = 0) => (date) => Math.floor((date / 1000 + shift) / seconds);
 const everyMonths = (count) => (date) => Math.floor((12 * date.getUTCFullYear() + date.getUTCMonth()) / count);
 // Finest first: how a tick is labelled, and which round stretch of time a date is in. Weeks start on Monday.
 const STRETCHES = [
   ...[1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200].map((seconds) => ["clock", every(seconds)]),
-  ...[1, 2, 7, 14].map((days) => ["day", every(days * DAY, 3 * DAY)]),
+  ...[1, 2, 3, 7, 14].map((days) => ["day", every(days * DAY, 3 * DAY)]),
   ...[1, 2, 3, 6].map((months) => ["M", everyMonths(months)]),
   ...[1, 2, 5, 10, 20, 50, 100, 500, 5000, 50000].map((years) => ["Y", everyMonths(12 * years)]),
 ];
