@@ -23,9 +23,10 @@ from lagwise.models.compose.transformed import Log
 from lagwise.models.contract import Model, OneStep
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+from lagwise.models.pretrained.answer import extent_of, near_history
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
-from lagwise.models.pretrained.spec import Pretrained, extent_of, near_history, network_kernels
+from lagwise.models.pretrained.spec import Pretrained, network_kernels
 from lagwise.models.theta import Theta
 
 

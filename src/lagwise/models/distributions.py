@@ -52,14 +52,15 @@ def between_knots(knots: Floats, probabilities: Sequence[float], scores: Floats)
     result is (series, rows, horizon).
     """
     grid = normal_quantiles(probabilities)
+    if scores.ndim > 1:
+        from lagwise.kernels.numerics.scores import interpolate
+
+        values = np.empty(scores.shape)
+        interpolate(np.ascontiguousarray(knots), grid, np.ascontiguousarray(scores), values)
+        return values
     below = np.searchsorted(grid[1:-1], scores, side="right")
-    share = (scores - grid[below]) / np.diff(grid)[below]
-    if scores.ndim == 1:
-        lower, upper = knots[:, :, below], knots[:, :, below + 1]
-        return (lower + share * (upper - lower)).transpose(0, 2, 1)
-    series, _, steps = np.ix_(range(len(knots)), [0], range(knots.shape[1]))
-    lower, upper = knots[series, steps, below], knots[series, steps, below + 1]
-    return lower + share * (upper - lower)
+    lower, upper = knots[:, :, below], knots[:, :, below + 1]
+    return (lower + (scores - grid[below]) / np.diff(grid)[below] * (upper - lower)).transpose(0, 2, 1)
 
 
 class Distribution(ABC):

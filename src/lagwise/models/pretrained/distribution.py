@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagwise.arrays import Bools, Floats, Ints
+from lagwise.kernels.numerics.scores import mix_scores
 from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
-from lagwise.models.distributions import Distribution, between_knots, normal_quantiles, series_shocks
+from lagwise.models.distributions import Distribution, between_knots, normal_quantiles
 
 _FURTHEST_SCORE = 3.0  # so that one wild value does not carry the next ones' forecasts away
 
@@ -33,24 +34,22 @@ class Learnt(Distribution):
             part[self.rising] = np.maximum.accumulate(part[self.rising], axis=1)
 
     def _at(self, scores: Floats) -> Floats:
-        values = np.maximum(between_knots(self.knots, PROBABILITIES, scores), self.floors[:, None, None])
-        values[self.whole] = np.rint(values[self.whole])
-        return values
+        values = between_knots(self.knots, PROBABILITIES, scores)
+        np.maximum(values, self.floors[:, None, None], out=values)
+        return np.rint(values, out=values, where=self.whole[:, None, None])
 
     def quantiles(self, probabilities: Sequence[float]) -> Floats:
         return self._at(normal_quantiles(probabilities)).transpose(1, 0, 2)
 
     def sample(self, paths: int, seeds: Ints) -> Floats:
         steps = np.arange(1, self.point.shape[1] + 1)
-        draws = series_shocks(paths, 2 * len(steps), seeds)
-        lasting, fresh = draws[:, :, ::2], draws[:, :, 1::2]
-        kept = np.exp(-np.diff(_clock(self.dependence, steps)))[:, None]
-        for k in range(1, len(steps)):
-            lasting[:, :, k] = (
-                kept[:, :, k - 1] * lasting[:, :, k - 1] + np.sqrt(1 - kept[:, :, k - 1] ** 2) * lasting[:, :, k]
+        kept, shares = np.exp(-np.diff(_clock(self.dependence, steps))), _share(self.dependence, steps)
+        scores = np.empty((len(seeds), paths, len(steps)))
+        for i, seed in enumerate(seeds.tolist()):
+            mix_scores(
+                np.random.default_rng(seed).standard_normal((2 * len(steps), paths)), kept[i], shares[i], scores[i]
             )
-        share = _share(self.dependence, steps)[:, None]
-        return self._at(np.sqrt(share) * lasting + np.sqrt(1 - share) * fresh)
+        return self._at(scores)
 
     def step_by_step(self, values: Floats, series: Ints, steps: Ints) -> "Learnt":
         """A row for each of these steps (from 0) of these series, given the `values` before it: (series, horizon).
@@ -70,6 +69,7 @@ class Learnt(Distribution):
         moved = centres[:, None] + np.sqrt(variances)[:, None] * grid[:, None]
         knots = between_knots(self.knots, PROBABILITIES, moved).transpose(0, 2, 1)
         points = np.maximum(knots[:, :, MIDDLE] + (self.point - middle) * variances, self.floors[:, None])
+        points[:, 0], knots[:, 0] = self.point[:, 0], self.knots[:, 0]  # to the last bit
         own = self.dependence[series], self.floors[series], self.whole[series], self.rising[series]
         return Learnt(points[series, steps, None], knots[series, steps, None], *own)
 

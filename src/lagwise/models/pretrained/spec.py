@@ -5,28 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from lagwise.arrays import Floats, Ints, Texts
+from lagwise.arrays import Ints, Texts
 from lagwise.data.batch import Batch, Future
 from lagwise.errors import one_of
-from lagwise.kernels.pretrained.effects import Effects, remove_effects
+from lagwise.kernels.pretrained.effects import remove_effects
 from lagwise.kernels.pretrained.extent import Extent, measure_extent
-from lagwise.kernels.pretrained.network import MIDDLE, decode, dense
+from lagwise.kernels.pretrained.network import decode, dense
 from lagwise.kernels.pretrained.oddities import find_oddities
-from lagwise.kernels.pretrained.view import Series, fill_view, reach
+from lagwise.kernels.pretrained.view import Series, fill_view
 from lagwise.kernels.runtime.warming import compile_together
 from lagwise.models.contract import Model, OneStep, Replay
 from lagwise.models.cycles import check_cycles
 from lagwise.models.estimates import Estimates
 from lagwise.models.layout import Rows
-from lagwise.models.pretrained.distribution import Learnt, lasting_share
+from lagwise.models.pretrained.answer import extent_of, learnt_from
+from lagwise.models.pretrained.distribution import Learnt
 from lagwise.models.pretrained.fit import PretrainedFit
-from lagwise.models.pretrained.inputs import NO_MOVES, effects_on
-from lagwise.models.pretrained.network import consult, weights_version
+from lagwise.models.pretrained.inputs import effects_on
+from lagwise.models.pretrained.network import weights_version
 from lagwise.models.pretrained.remarks import remarks_on
 from lagwise.models.pretrained.series import on_the_clock, series_of, some_of
 
 CONSULTED_EVERY = 15 * 60_000_000  # microseconds; for new values in between, its last answer is brought up to date
-REPLAYED = 256  # the latest slots that get a one-step fit, since each takes a forecast of its own
+REPLAYED = 256  # the latest slots that get a one-step fit
+REPLAY_STRIDE = 8  # of days and shorter periods, whose histories are long to study
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,30 +82,37 @@ class Pretrained(Model):
             effects = effects_on(series, batch.regressors, future.regressors)
             series = series._replace(values=effects.adjusted)
         series, _, steps = on_the_clock(series, batch, future.horizon)
-        return _learnt(series, steps, extent, effects)
+        return learnt_from(series, steps, extent, effects)
 
     def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
-        """The pasts share one array. Effects would be estimated anew from each, so they take the usual way."""
+        """Effects would be estimated anew from each past, so with regressors there is no quick way."""
         if batch.regressor_names:
             return None
-        calendar, firsts = batch.calendar, batch.offsets[owners]
+        calendar = batch.calendar
         stride = max(CONSULTED_EVERY // calendar.size, 1) if calendar and calendar.unit == "microsecond" else 1
-        origins = np.maximum(slots - (batch.starts[owners] + slots - firsts) % stride, firsts + 1)
+        return self._in_strides(batch, owners, slots, np.full(len(batch), stride))
+
+    def _in_strides(self, batch: Batch, owners: Ints, slots: Ints, strides: Ints) -> OneStep:
+        """Consult the network once in each series' stride of slots, and adjust its answer to the values in between."""
+        firsts = batch.offsets[:-1] + batch.leading_gaps()
+        since = (batch.starts[owners] + slots - batch.offsets[owners]) % strides[owners]
+        origins = np.maximum(slots - since, firsts[owners] + 1)
         series, placed, _ = on_the_clock(self.series(batch, 0), batch, 0)
         placed = np.arange(len(batch.values)) if placed is None else placed
         reached = np.maximum.accumulate(placed) + 1
-        unspoilt = np.minimum.accumulate(placed[::-1])[::-1][origins] >= reached[origins - 1]  # by a repeated hour
-        if not len(places := np.flatnonzero(unspoilt)):
+        unspoilt = np.minimum.accumulate(placed[::-1])[::-1][1:] >= reached[:-1]  # by a repeated hour
+        places = np.flatnonzero(origins <= slots)
+        if not len(places := places[unspoilt[origins[places] - 1]]):
             return None
 
         starts, first_places, blocks = np.unique(origins[places], return_index=True, return_inverse=True)
         owners, ends = owners[places][first_places], reached[starts - 1]
-        ahead = np.minimum(starts[:, None] + np.arange(stride), batch.offsets[owners + 1, None] - 1)
+        ahead = np.minimum(starts[:, None] + np.arange(strides.max()), batch.offsets[owners + 1, None] - 1)
         steps = np.maximum(placed[ahead] - ends[:, None] + 1, 1)
         extent = extent_of(batch, owners, starts)
         pasts = some_of(series, owners)._replace(ends=ends, signed=(extent.low < 0) | self.allow_negative)
-        forecast = self._alone(_learnt(pasts, steps, extent, None), extent)
-        if stride == 1:
+        forecast = self._alone(learnt_from(pasts, steps, extent, None), extent)
+        if strides.max() == 1:
             return places, forecast
         return places, forecast.step_by_step(batch.values[ahead], blocks, (slots - origins)[places])
 
@@ -113,22 +122,19 @@ class Pretrained(Model):
 
     def _replay(self, estimates: Estimates, batch: Batch) -> Replay:
         """The effects of regressors come from the whole series, as another model's parameters do."""
-        series = self.series(batch, 0)
+        series, adjusted = self.series(batch, 0), batch
         factors, additions = np.ones(len(batch.values)), np.zeros(len(batch.values))
         if batch.regressor_names:
             effects = effects_on(series, batch.regressors, np.empty((len(batch), 0, len(batch.regressor_names))))
             factors, additions = effects.past_factors, effects.past_additions
-            series = series._replace(values=effects.adjusted)
-        series, slots, _ = on_the_clock(series, batch, 0)
+            adjusted = batch.with_values(effects.adjusted).without_regressors()
         counts = np.minimum(batch.lengths - 1, REPLAYED)
-        rows, owners = batch.last_rows(counts), np.repeat(np.arange(len(batch)), counts)
-        pasts = some_of(series, owners)._replace(ends=rows if slots is None else slots[rows])
-        seen = np.append(0, np.cumsum(~np.isnan(series.values)))
-        usable = np.flatnonzero(seen[pasts.ends] > seen[pasts.starts])
-        means = consult(some_of(pasts, usable), np.ones((len(usable), 1), np.int64)).means[:, 0]
-        fitted, rows = np.full(len(batch.values), np.nan), rows[usable]
-        fitted[rows] = (means + additions[rows]) * factors[rows]
-        fitted[rows] = np.where(pasts.signed[usable], fitted[rows], np.maximum(fitted[rows], 0))
+        slots, owners = batch.last_rows(counts), np.repeat(np.arange(len(batch)), counts)
+        fitted = np.full(len(batch.values), np.nan)
+        if answer := self._in_strides(adjusted, owners, slots, np.where(series.shorts > 1, REPLAY_STRIDE, 1)):
+            slots, owners = slots[answer[0]], owners[answer[0]]
+            points = (answer[1].point[:, 0] + additions[slots]) * factors[slots]
+            fitted[slots] = np.where(series.signed[owners], points, np.maximum(points, 0))
         return Replay(fitted, batch.values - fitted)
 
     def _remarks(self, estimates: Estimates, batch: Batch, future: Future | None) -> Texts:
@@ -140,43 +146,3 @@ class Pretrained(Model):
 
 def network_kernels(batch: Batch) -> tuple[Any, ...]:
     return measure_extent, fill_view, dense, decode, find_oddities, *([remove_effects] if batch.regressor_names else [])
-
-
-def extent_of(batch: Batch, owners: Ints | None = None, ends: Ints | None = None) -> Extent:
-    """Of every series, or of its `owners` up to those slots."""
-    starts = batch.offsets[:-1] if owners is None else batch.offsets[owners]
-    extent = Extent(*np.empty((4, len(starts))), np.empty(len(starts), np.bool_))  # type: ignore[call-arg]
-    measure_extent(batch.values, starts, batch.offsets[1:] if ends is None else ends, extent)
-    return extent
-
-
-def near_history(points: Floats, extent: Extent) -> Floats:
-    return np.clip(points, (extent.low - extent.leeway)[:, None], (extent.high + extent.leeway)[:, None])
-
-
-def _learnt(series: Series, steps: Ints, extent: Extent, effects: Effects | None) -> Learnt:
-    knots, means, dependence = consult(series, steps, effects.moves if effects else NO_MOVES)
-    _widen_beyond_reach(knots, dependence, series, steps)
-    if effects:
-        means = (means + effects.additions) * effects.factors
-        knots = (knots + effects.additions[:, :, None]) * effects.factors[:, :, None]
-
-    floors = np.maximum(np.where(series.signed, -np.inf, 0.0), extent.total_so_far)
-    np.maximum(knots, floors[:, None, None], out=knots)
-    held = near_history(means, extent)
-    if (lowered := (held < means) & (floors[:, None] == 0)).any():  # the limits come down with their point
-        knots[lowered] *= (held[lowered] / means[lowered])[:, None]
-    means = np.clip(held, knots[:, :, 0], knots[:, :, -1])
-    constant = np.flatnonzero(extent.low == extent.high)
-    knots[constant] += (extent.low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
-    means[constant] = extent.low[constant, None]
-    return Learnt(means, knots, dependence, floors, extent.whole, rising=np.isfinite(extent.total_so_far))
-
-
-def _widen_beyond_reach(knots: Floats, dependence: Floats, series: Series, steps: Ints) -> None:
-    """Past the furthest step that the network has learnt, the lasting part of the error grows as a random walk's."""
-    reaches = np.array([reach(short, long) for short, long in zip(series.shorts.tolist(), series.longs.tolist())])
-    if len(far := np.flatnonzero(steps[:, -1] > reaches)):
-        beyond = np.maximum(steps[far] / reaches[far, None] - 1, 0)[:, :, None]
-        growth = np.sqrt(1 + lasting_share(dependence[far], reaches[far, None])[:, :, None] * beyond) - 1
-        knots[far] += growth * (knots[far] - knots[far, :, MIDDLE, None])
