@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from importlib.metadata import version as version_of
 from pathlib import Path
 
@@ -15,8 +16,10 @@ class Precompiling(BuildHookInterface):
 
         subprocess.run([sys.executable, "-m", "lagwise", "warm", "--portable"], check=True)
         folder = cache.IN_THE_WHEEL.relative_to(cache.KERNELS.parents[1]).as_posix()
-        level, note = warming.portable_level(), Path(self.directory, cache.MADE_FOR)
+        self._folder = tempfile.TemporaryDirectory()
+        level, note = warming.portable_level(), Path(self._folder.name, cache.MADE_FOR)
         system = f"Python {sysconfig.get_python_version()} on {sysconfig.get_platform()} ({level.cpu})"
         note.write_text(f"{system} with numba=={version_of('numba')}", encoding="utf-8")
+        print(f"The kernels are for {note.read_text(encoding='utf-8')}.", file=sys.stderr)
         for file in (note, *(job.entry(level) for job in warming.every_job())):
             build_data["force_include"][str(file)] = f"{folder}/{file.name}"
