@@ -96,7 +96,9 @@ class Calendar:
         if not self.dated:
             return pl.Series(self.instants(steps))
         if len(steps) > 512 and (span := int(steps.max()) - (first := int(steps.min()))) < len(steps) // 2:
-            return self.times(np.arange(first, first + span + 1)).gather(steps - first)
+            return self.times(np.arange(first, first + span + 1)).gather(
+                np.subtract(steps, first, dtype=np.uint32, casting="unsafe")
+            )
         self._check_range(steps)
         if self.precision is None and self.unit != "microsecond":
             return pl.Series((self.instants(steps) // DAY).astype(np.int32)).cast(pl.Date)

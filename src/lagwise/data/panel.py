@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lagwise.arrays import Ints, Texts
 from lagwise.data.batch import Batch
@@ -69,8 +70,8 @@ class Panel:
             raise UnknownSeriesError(f"There is no series {key!r}. The table has {names}.{shape}")
         return int(matches.argmax())
 
-    def table(self, series: Ints, steps: Ints | None, columns: Mapping[str, Any]) -> pl.DataFrame:
-        """A row for each entry of `series`: its ids, its time, and `columns`, with NaN as null.
+    def table(self, series: NDArray[np.integer], steps: Ints | None, columns: Mapping[str, Any]) -> pl.DataFrame:
+        """A row for each entry of `series`: its ids, its time, and `columns`, with NaN as null, or literals.
 
         A result whose name the input has taken gets underscores added, as in forecast_.
         """
@@ -79,12 +80,13 @@ class Panel:
         if steps is not None:
             parts.append(self.calendar.shown(steps).alias(self.time_name))
         taken = {part.name for part in parts}
+        results = []
         for name, column in columns.items():
             while name in taken:
                 name += "_"
             taken.add(name)
-            parts.append(_column(name, column))
-        return pl.DataFrame(parts)
+            results.append(column.alias(name) if isinstance(column, pl.Expr) else _column(name, column))
+        return pl.DataFrame(parts).with_columns(results)
 
     def deliver(self, frame: pl.DataFrame) -> Any:
         """pandas in, pandas out; otherwise polars."""

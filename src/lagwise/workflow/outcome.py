@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lagwise.arrays import Bools, Floats, Ints, Texts
 from lagwise.data.batch import Batch, Future
@@ -145,9 +146,9 @@ class Outcome:
         plan, question, periods = self.plan, self.job.question, self.periods
         if question.wide:
             return plan.wide()
-        series = np.repeat(np.arange(len(self.panel)), plan.steps.shape[1])
+        series = np.repeat(np.arange(len(self.panel), dtype=np.uint32), plan.steps.shape[1])
         numbers = {name: as_integers(column) if question.whole else column for name, column in plan.columns.items()}
-        words = {name: column.gather(series) for name, column in plan.words.items()}
+        words = {name: _on_rows(column, series) for name, column in plan.words.items()}
         if periods is None:
             return plan.panel.table(series, plan.steps.ravel(), numbers | words)
         sizes = periods.sizes().ravel()
@@ -210,3 +211,8 @@ def steps_shown(batch: Batch, horizon: int, opened: Bools | None) -> Ints:
 def text_column(texts: Texts, series: Ints) -> pl.Series:
     """Each series' text on its rows, null where it is empty."""
     return pl.Series([text or None for text in texts.tolist()], dtype=pl.String).gather(series)
+
+
+def _on_rows(column: pl.Series, series: NDArray[np.uint32]) -> pl.Series | pl.Expr:
+    """A text that all the series share is held once, not on each row."""
+    return pl.lit(column[0], pl.String) if column.n_unique() == 1 else column.gather(series)

@@ -56,11 +56,13 @@ def map_chunks(
     threads: int | None = None,
     executor: Executor | None = None,
     on_progress: Callable[[float], None] | None = None,
+    keep: Callable[[slice, Result], Result] = lambda series, result: result,
 ) -> list[Result]:
     """`function(*arguments(series))` for consecutive runs of series, in order. `whole` makes one run of them all.
 
     `sizes` is each series' share of the work. With an executor, `threads` is how many chunks it holds at once.
-    `on_progress` is told what share of the series each finished chunk had.
+    `on_progress` is told what share of the series each finished chunk had. `keep` is given each result as it
+    comes, and returns what to keep of it.
     """
     require_polars_threads()
     workers = worker_count(threads, executor)
@@ -80,7 +82,8 @@ def map_chunks(
                     start = stop
                 for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
                     first, stop = running.pop(future)
-                    results[first], seconds = future.result()
+                    result, seconds = future.result()
+                    results[first] = keep(slice(first, stop), result)
                     growth = min(CHUNK_SECONDS / max(seconds, 1e-9), 16)
                     budget = min(growth * (edges[stop] - edges[first]), LARGEST_CHUNK_VALUES)
                     progress.advance(stop - first)

@@ -72,8 +72,17 @@ def predict_panel(
             stale is not None and stale[series],
         )
 
+    columns = {name: np.empty((len(batch), future.horizon)) for name in asking.question.columns}
+
+    def keep(series: slice, piece: Forecasts) -> Forecasts:
+        """Joining the pieces at the end would hold every number twice."""
+        for name, column in columns.items():
+            column[series] = piece.columns[name]
+        return piece._replace(columns={})
+
     sizes = batch.lengths + future.horizon * (1 + paths // 4)
-    return Forecasts.concat(map_chunks(_predict_chunk, arguments, sizes, whole=model.joint, **workers))
+    pieces = map_chunks(_predict_chunk, arguments, sizes, whole=model.joint, keep=keep, **workers)
+    return Forecasts.concat(pieces)._replace(columns=columns)
 
 
 def _predict_chunk(

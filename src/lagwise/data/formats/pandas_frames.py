@@ -132,4 +132,7 @@ def _array(column: pl.Series) -> Any:
 
     if zone := getattr(column.dtype, "time_zone", None):
         return pd.DatetimeIndex(column.to_numpy()).tz_localize("UTC").tz_convert(zone)
+    if column.dtype == pl.String and len(column):  # which repeats, and would become a Python object on every row
+        lengths, values = column.rle().struct.unnest()
+        return pd.Series(values.to_numpy()).repeat(lengths.to_numpy()).reset_index(drop=True)
     return np.require(column.to_numpy(), requirements="W")
