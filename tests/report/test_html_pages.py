@@ -92,6 +92,7 @@ def test_stock_levels_are_those_of_the_table_and_add_up(report):
     page, table = report(GARDEN, **options), lw.stock(GARDEN, **options)
     assert f"Reorder points, in total {table['reorder_point'].sum():,.0f} " in page.text
     assert f"Demand over 2.5 months {table['demand'].sum():,.0f} " in page.text
+    assert "At each review, order enough" in page.text
     assert "98% share of demand met from stock" in page.text
     north = table.filter(region="north")
     assert page.row("north")["Safety stock"] == pytest.approx(north["safety_stock"].sum(), abs=0.01)

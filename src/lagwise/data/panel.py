@@ -76,17 +76,16 @@ class Panel:
         A result whose name the input has taken gets underscores added, as in forecast_.
         """
         require_polars_threads()
-        parts = self.ids[series].get_columns() if self.ids.width else []
+        parts: list[Any] = self.ids[series].get_columns() if self.ids.width else []
         if steps is not None:
             parts.append(self.calendar.shown(steps).alias(self.time_name))
         taken = {part.name for part in parts}
-        results = []
         for name, column in columns.items():
             while name in taken:
                 name += "_"
             taken.add(name)
-            results.append(column.alias(name) if isinstance(column, pl.Expr) else _column(name, column))
-        return pl.DataFrame(parts).with_columns(results)
+            parts.append(column.alias(name) if isinstance(column, pl.Expr) else _column(name, column))
+        return pl.DataFrame(parts[:1]).with_columns(parts[1:])
 
     def deliver(self, frame: pl.DataFrame) -> Any:
         """pandas in, pandas out; otherwise polars."""

@@ -75,6 +75,7 @@ class StockLevels(NamedTuple):
     outcome: Outcome  # with any totals
     cover: Cover  # of the same rows
     table: pl.DataFrame
+    reviewed: bool  # whether orders are placed at intervals, so that a reorder point is the level to order up to
 
 
 def stock(
@@ -141,7 +142,7 @@ def stock_levels(
     demand, point = (forecasts.sums[name][:, 0] for name in ("forecast", "reorder_point"))
     result = {"demand": demand, "safety_stock": point - demand, "reorder_point": point}
     table = outcome.panel.table(series, None, result | {"note": text_column(outcome.notes, series)})
-    return StockLevels(whole, cover(whole.inputs.shaped, ahead), table)
+    return StockLevels(whole, cover(whole.inputs.shaped, ahead), table, bool(review.any()))
 
 
 def _checked(name: str, given: Any, panel: Panel) -> Floats:

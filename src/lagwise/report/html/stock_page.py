@@ -55,7 +55,9 @@ def stock_page(levels: StockLevels) -> dict[str, Any]:
         Tile(
             "Reorder points, in total" if several else "Reorder point",
             words.headline_number(total),
-            "Order when the stock on hand and on order falls to a series' reorder point.",
+            "At each review, order enough to bring the stock on hand and on order up to a series' reorder point."
+            if levels.reviewed
+            else "Order when the stock on hand and on order falls to a series' reorder point.",
         ),
         Tile(f"Demand over {periods}", words.headline_number(needed), "The lead time, and any review period."),
         Tile(
