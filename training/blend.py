@@ -20,6 +20,7 @@ from training.corpus import Source, sources
 
 HORIZONS = {"1y": 6, "1q": 8, "1mo": 18, "1w": 13, "1d": 28}
 CASES = 600  # of each source
+MOST_SPORADIC = 0.5  # the real slow movers all fade, and more weight would harm steady ones
 
 
 class Trial(NamedTuple):
@@ -27,7 +28,7 @@ class Trial(NamedTuple):
     network: Learnt
     points: Floats
     recent: Batch
-    suitability: Floats
+    suitability: auto.Suitability
     actual: Floats
     scales: Floats
 
@@ -40,6 +41,8 @@ def trials(real: Sequence[Source], members: Sequence[Model]) -> Iterator[Trial]:
         horizon, (short, long, *_) = HORIZONS[source.frequency], FREQUENCIES[source.frequency]
         season = short if short > 1 else round(long)
         least = horizon + max(min(2 * season, 26), 10)
+        if (longest := max(len(series.values) for series in source.series)) < least:
+            horizon, least = longest // 3, 2 * longest // 3
         held_out = [
             s.values for s in source.series if s.held_out and len(s.values) >= least and np.isfinite(s.values).all()
         ]
@@ -51,7 +54,7 @@ def trials(real: Sequence[Source], members: Sequence[Model]) -> Iterator[Trial]:
         batch = Batch.of(Ragged.of_rows([y[:-horizon] for y in cuts]), season)
         network = lw.Pretrained()._predict(lw.Pretrained().estimate(batch), batch, Future.blank(len(cuts), horizon))
         recent, suitability = lw.Auto().members_view(batch)
-        points = auto.member_points(members, recent, np.tile(suitability, (len(members), 1)), horizon)
+        points = auto.member_points(members, recent, np.tile(sum(suitability), (len(members), 1)), horizon)
         scales = np.array([np.abs(np.diff(y[:-horizon])).mean() for y in cuts])[:, None]
         actual = np.array([y[-horizon:] for y in cuts])
         yield Trial(f"{source.name} {source.frequency}", network, points, recent, suitability, actual, scales)
@@ -71,22 +74,22 @@ def relative_errors(found: Sequence[Trial], blend: auto.Blend) -> Floats:
     rows = []
     for trial in found:
         weights = auto.member_weights(blend, trial.recent, trial.suitability)
-        point = auto.blended(trial.network, trial.points, weights, trial.suitability, blend).point
+        point = auto.blended(trial.network, trial.points, weights, trial.suitability.steady, blend).point
         rows.append(errors(trial, point) / errors(trial, trial.network.point))
     return np.array(rows)
 
 
 def learn(found: Sequence[Trial]) -> auto.Blend:
-    count = len(found[0].points)
+    count = len(found[0].points) - 1
 
     def blend_of(x: Floats) -> auto.Blend:
-        return auto.Blend(tuple(x[:count].tolist()), tuple(x[count:-1].tolist()), float(x[-1]))
+        return auto.Blend(tuple(x[:count].tolist()), tuple(x[count:-2].tolist()), *x[-2:].tolist())
 
     def loss(x: Floats) -> float:
-        return np.log(relative_errors(found, blend_of(x))).mean() + 0.003 * np.sum(x[:-1] ** 2)
+        return np.log(relative_errors(found, blend_of(x))).mean() + 0.003 * np.sum(x[:-2] ** 2)
 
-    bounds = [(0.0, 0.6)] * (2 * count) + [(0.5, 3.0)]
-    start = np.array([0.1] * (2 * count) + [1.5])
+    bounds = [(0.0, 0.6)] * (2 * count) + [(0.0, MOST_SPORADIC), (0.5, 3.0)]
+    start = np.array([0.1] * (2 * count) + [0.3, 1.5])
     return blend_of(minimize(lambda x: 100 * loss(x), start, bounds=bounds, options={"maxiter": 25}).x.round(2))
 
 

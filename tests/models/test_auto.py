@@ -100,7 +100,8 @@ def test_members_join_gradually_and_only_where_they_suit():
     shares = [lw.Auto(12).fit(y[:length]).members["Pretrained"] for length in range(20, 45)]
     assert shares[0] == 1 > 0.9 > shares[-1]
     assert np.abs(np.diff(shares)).max() < 0.08
-    assert lw.Auto(12).fit(y * (np.arange(60) % 5 > 0)).members == {"Pretrained": 1}
+    assert lw.Auto(12).fit(y * (np.arange(60) % 5 > 0)).members.keys() == {"Pretrained", "IMAPA"}
+    assert lw.Auto(7).fit(y * (np.arange(60) % 5 > 0)).members == {"Pretrained": 1}
 
 
 def test_it_says_what_it_leans_on():
@@ -244,3 +245,21 @@ def test_a_few_values_cannot_support_regressors_or_certainty():
 def test_an_update_that_the_chosen_model_cannot_take_is_refused():
     with pytest.raises(lw.InputError, match="go down to 0"):
         lw.Select([lw.Log(lw.Naive())]).fit(LEVEL).update([0.0])
+
+
+def test_slow_movers_are_drawn_toward_imapa_but_no_launch_end_or_stock_out_is():
+    slow = np.random.default_rng(3).poisson(np.linspace(1.2, 0.2, 40)).astype(float)
+    network, default, imapa = (
+        model.fit(slow).forecast(12).point.mean() for model in (lw.Pretrained(12), lw.Auto(12), lw.IMAPA())
+    )
+    assert abs(default - imapa) < 0.8 * abs(network - imapa)
+    steady = seasonal_series()[:30].tolist()
+    for y in ([0] * 20 + steady[:3], steady + [0] * 9, steady + [0] * 3 + steady):
+        assert "IMAPA" not in lw.Auto(12).fit(y).members
+
+
+def test_sales_in_one_month_a_year_keep_their_month():
+    y = np.tile([0.0] * 11 + [100], 5) * np.random.default_rng(0).uniform(0.9, 1.1, 60)
+    point = lw.Auto(12).fit(y).forecast(12).point
+    assert point[11] == pytest.approx(100, rel=0.15)
+    assert point[:11].max() < 3

@@ -23,6 +23,7 @@ from lagwise.models.compose.transformed import Log
 from lagwise.models.contract import Model, OneStep
 from lagwise.models.estimates import Estimates
 from lagwise.models.fit import Fit
+from lagwise.models.intermittent import IMAPA
 from lagwise.models.pretrained.answer import extent_of, near_history
 from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.fit import PretrainedFit
@@ -35,11 +36,19 @@ class Blend(NamedTuple):
 
     plain: Sequence[float]  # each member's weight for a series without a season
     seasonal: Sequence[float]
+    sporadic: float  # that of the last member, which is for slow movers alone
     tolerance: float  # a member that is this many spreads from the network counts half
 
 
-MEMBERS: tuple[Model, ...] = (Theta(), Naive(), Log(ARIMA((1, 0, 0), (0, 1, 1), method="css")))
-BLEND = Blend(plain=(0.05, 0.17, 0.0), seasonal=(0.06, 0.0, 0.15), tolerance=1.42)
+class Suitability(NamedTuple):
+    """How far each series suits the members, from 0 to 1."""
+
+    steady: Floats
+    sporadic: Floats
+
+
+MEMBERS: tuple[Model, ...] = (Theta(), Naive(), Log(ARIMA((1, 0, 0), (0, 1, 1), method="css")), IMAPA())
+BLEND = Blend(plain=(0.05, 0.17, 0.0), seasonal=(0.06, 0.0, 0.15), sporadic=0.5, tolerance=1.42)
 LASTING_POWER = 1.5  # any lower, and the points of sporadic demand add up to too little
 LONGEST_HISTORY = 120  # that the members see
 _DECILES = PROBABILITIES.index(0.1), PROBABILITIES.index(0.9)
@@ -57,10 +66,11 @@ class Auto(Pretrained):
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(np.empty((len(batch), 0)), "Auto")
 
-    def members_view(self, batch: Batch) -> tuple[Batch, Floats]:
-        """The series as the members see them, and how far each suits them, from 0 to 1.
+    def members_view(self, batch: Batch) -> tuple[Batch, Suitability]:
+        """The series as the members see them, and how far each suits them.
 
-        They need a few values, two short seasons and more, and hardly any zeros. Each need fades in.
+        Most need a few values, two short seasons and more, and hardly any zeros. The last needs sales that pause again
+        and again, which a launch, an ending or a stock-out does not. Each need fades in.
         """
         series = self.series(batch, 0)
         lengths = np.minimum(batch.lengths, LONGEST_HISTORY + batch.trailing_gaps())
@@ -68,17 +78,23 @@ class Auto(Pretrained):
         seasons, values = np.rint(series.longs).astype(np.int64), recent.observed
         suits = _has_short_season(series) & (not batch.regressor_names)
         enough = np.clip((values - np.maximum(2 * seasons, 6)) / np.maximum(seasons, 6), 0, 1)
-        steady = np.clip(1 - 10 * recent.count(recent.values == 0) / values, 0, 1)
-        return replace(recent, seasons=seasons), suits * enough * steady
+        zeros = recent.values == 0
+        steady = np.clip(1 - 10 * recent.count(zeros) / values, 0, 1)
+        pauses = zeros & np.roll(recent.values > 0, 1)
+        pauses[recent.offsets[:-1]] = False
+        sporadic = np.clip(3 * recent.count(pauses) / (values - recent.count(zeros) + 2) - 0.3, 0, 1)
+        return replace(recent, seasons=seasons), Suitability(suits * enough * steady, suits * sporadic)
 
     def _predict(self, estimates: Estimates, batch: Batch, future: Future) -> Learnt:
         recent, suitability = self.members_view(batch)
-        members = (fit_thetas, run_thetas, fit_arimas, run_arimas) if suitability.any() else ()
+        members = (fit_thetas, run_thetas, fit_arimas, run_arimas) if suitability.steady.any() else ()
         compile_together(*network_kernels(batch), *members)
         extent = extent_of(batch)
         network = self._network(batch, future, extent)
         weights = member_weights(BLEND, recent, suitability)
-        blend = blended(network, member_points(MEMBERS, recent, weights, future.horizon), weights, suitability, BLEND)
+        blend = blended(
+            network, member_points(MEMBERS, recent, weights, future.horizon), weights, suitability.steady, BLEND
+        )
         return replace(blend, point=near_history(blend.point, extent))
 
     def _one_step(self, estimates: Estimates, batch: Batch, owners: Ints, slots: Ints) -> OneStep:
@@ -110,12 +126,13 @@ def member_points(members: Sequence[Model], batch: Batch, weights: Floats, horiz
     return points
 
 
-def member_weights(blend: Blend, batch: Batch, suitability: Floats) -> Floats:
+def member_weights(blend: Blend, batch: Batch, suitability: Suitability) -> Floats:
     """(members, series)"""
-    return np.where(batch.seasons > 1, np.array(blend.seasonal)[:, None], np.array(blend.plain)[:, None]) * suitability
+    steady = np.where(batch.seasons > 1, np.array(blend.seasonal)[:, None], np.array(blend.plain)[:, None])
+    return np.vstack([steady * suitability.steady, blend.sporadic * suitability.sporadic])
 
 
-def blended(network: Learnt, points: Floats, weights: Floats, suitability: Floats, blend: Blend) -> Learnt:
+def blended(network: Learnt, points: Floats, weights: Floats, steady: Floats, blend: Blend) -> Learnt:
     """Move the network's distribution toward its members' points.
 
     The point is the mean of the noise round the median of the level: as far as an error would last, the chance of a
@@ -124,7 +141,7 @@ def blended(network: Learnt, points: Floats, weights: Floats, suitability: Float
     """
     steps = np.arange(1, network.point.shape[1] + 1)
     lasting = lasting_share(network.dependence, steps) ** LASTING_POWER
-    lasting += (1 - lasting) * suitability[:, None]
+    lasting += (1 - lasting) * steady[:, None]
     point = network.point + lasting * (network.knots[:, :, MIDDLE] - network.point)
     low, high = (network.knots[:, :, place] for place in _DECILES)
     pull = np.zeros_like(point)
