@@ -21,7 +21,7 @@ class Case:
     peer_name: str = ""
     units: int = 1
     peer_units: int | None = None
-    cold: bool = False  # compiling is what it measures, so it runs once
+    cold: bool = False  # compiling is what it measures, so it runs once, by the wall clock
 
 
 def cpu_seconds() -> float:
@@ -62,8 +62,9 @@ def run(case: Case) -> str:
     """One row of the results table."""
     if not case.cold:
         case.ours()  # compiles, which takes memory too
-    start, megabytes = cpu_seconds(), extra_megabytes(case.ours)
-    once = cpu_seconds() - start
+    clock = time.perf_counter if case.cold else cpu_seconds
+    start, megabytes = clock(), extra_megabytes(case.ours)
+    once = clock() - start
     ours = (once if once > 2 else measure(case.ours)) / case.units
     cells = [case.name, f"{ours * 1e3:.4g}", f"{megabytes:.0f}", "", "", ""]
     if case.peer:

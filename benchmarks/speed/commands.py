@@ -15,7 +15,7 @@ SALES = str(Path(__file__).parents[2] / "examples" / "sales.csv")
 
 def python(*arguments: str, cold: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": folder} if cold else {})
+        environment = os.environ | ({"NUMBA_CACHE_DIR": folder, "XDG_CACHE_HOME": folder} if cold else {})
         filled = [argument.format(folder=folder) for argument in arguments]
         subprocess.run([sys.executable, *filled], env=environment, check=True, capture_output=True)
 
@@ -40,3 +40,4 @@ def cases(scale: float) -> Iterator[Case]:
         yield Case(
             f"first run: lagwise {name}", partial(python, "-m", "lagwise", *commands[name], cold=True), cold=True
         )
+    yield Case("first run: lagwise warm", partial(python, "-m", "lagwise", "warm", cold=True), cold=True)
