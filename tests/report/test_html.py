@@ -128,7 +128,7 @@ def test_the_total_says_what_it_leaves_out_and_what_it_estimates(report):
     new = panel_frame({"new": np.full(36, 1000.0)}).tail(2)
     page = report(pl.concat([panel_frame(series), new]), 3, lw.Naive())
     assert "next 3 months 3,330 " in page.text
-    assert "on a year earlier (330); 0.0% without new and ended series. Covers 3 of 5 series" in page.text
+    assert "on a year earlier (330); level without new and ended series. Covers 3 of 5 series" in page.text
     assert "1 series whose history does not end in Dec 2022" in page.text
     assert "1 series with no forecast" in page.text
     assert "estimates for 1 missing value." in page.text
@@ -332,7 +332,7 @@ def test_shares_do_not_depend_on_units(report, unit):
         report(panel_frame({"a": seasonal_series() * scale, "b": airline()[:72] * scale}), 6, lw.AutoETS())
         for scale in (1, unit)
     )
-    for title in ("Change", "Typical miss", "Naive's miss"):
+    for title in ("Change", "Typical miss", "Seasonal naive's miss"):
         assert first.row("b")[title] == pytest.approx(second.row("b")[title], 1e-4)
     assert_allclose(first.track("Total") * unit, second.track("Total"), 1e-4)
 

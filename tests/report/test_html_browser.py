@@ -131,6 +131,13 @@ def test_on_a_phone_the_flags_are_on_the_screen(visit):
     assert box["x"] + box["width"] < 360
 
 
+def test_on_a_phone_a_period_takes_one_line(visit):
+    page = visit("long", 360)
+    heights = page.locator("#total-periods tbody tr").evaluate_all("rows => rows.map((row) => row.offsetHeight)")
+    assert len(heights) == 70
+    assert max(heights) < 45
+
+
 def test_a_series_is_found_opened_read_and_saved(visit, frame):
     page, table = visit(), lw.forecast(frame, 12, lw.Drift()).filter(unique_id="sku-77")
     page.fill("#search", "sku-77")

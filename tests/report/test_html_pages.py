@@ -44,7 +44,7 @@ def test_seasonal_naive_can_win_and_every_model_is_drawn(report):
     models = {f"m{i}": lw.Drift() if i % 2 else lw.Mean() for i in range(11)}
     page = report(lw.backtest(SALES, models, 12))
     assert re.search(r"Backtest of units.*? Seasonal naive (wins|leads)", page.text)
-    assert "No model that was tried beats repeating the last season" in page.text
+    assert "No model that was tried beats simply repeating the past" in page.text
     assert "best of" not in page.text
     layers = page.charts[0]["layers"]
     assert {layer["name"] for layer in layers} == {*models, "Seasonal naive"}

@@ -4,6 +4,7 @@ Limits do not add up, so a sum is forecast from its own history, and those limit
 """
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,12 @@ def total_of_series(
     total = replace(series, ids=tree.ids[:1], batch=totals_of(tree, seen), notes=texts(1))
     future = future_of_totals(tree, seen, inputs.future.take(members), np.ones(len(members), np.bool_))
     own = predict_totals(outcome.job, total, future, Asking(outcome.job.question, periods), **workers)
-    moved, columns = _moved(own, total.batch, points, periods), outcome.forecasts.columns
+    floors, columns = _floors(total.batch, points), outcome.forecasts.columns
+    moved = _moved(own, points, floors, periods)
     gap = own.columns["forecast"] - columns.get(BEFORE_OVERRIDES, columns["forecast"])[members].sum(axis=0)
     if inputs.known.ends:  # which the total's history cannot foresee
         gap = np.zeros_like(gap)
-    floors, gaps = _floors(total.batch, points), periods.summed(gap)
+    gaps = periods.summed(gap)
     widened = moved._replace(columns=_widened(moved.columns, gap, floors), sums=_widened(moved.sums, gaps, floors))
     return widened, float(gaps.sum())
 
@@ -53,13 +55,14 @@ def horizon_limits(outcome: Outcome, rows: Ints, periods: Periods, **workers: An
     count = outcome.tree.totals if outcome.tree else 0
     totals, series = rows[rows < count], rows[rows >= count]
     points, pieces = outcome.forecasts.columns["forecast"], []
+    lowest = reduce(np.fmin, outcome.forecasts.columns.values())  # a sum may go below zero if its periods' limits do
     if len(totals) and outcome.tree and shaped.totals_seen:
         selling = ~outcome.forecasts.failed[count:] & ~shaped.ended
         ahead = future_of_totals(outcome.tree, shaped.series.batch, future, selling).take(totals)
         panel = replace(shaped.series, ids=outcome.tree.ids[:count], batch=shaped.totals_seen, notes=texts(count))
         panel = panel.take(totals)
         own = predict_totals(job, panel, ahead, Asking(job.question, periods.take(totals)), **workers)
-        pieces.append(_moved(own, panel.batch, points[totals], periods.take(totals)))
+        pieces.append(_moved(own, points[totals], _floors(panel.batch, lowest[totals]), periods.take(totals)))
     if len(series):
         places = series - count
         seen = replace(shaped.series, batch=shaped.seen).take(places)
@@ -68,16 +71,16 @@ def horizon_limits(outcome: Outcome, rows: Ints, periods: Periods, **workers: An
         own = predict_panel(
             job.model, seen, future.take(places), asking, fitted, None if stale is None else stale[places], **workers
         )
-        pieces.append(_moved(own, seen.batch, points[series], periods.take(series)))
+        pieces.append(_moved(own, points[series], _floors(seen.batch, lowest[series]), periods.take(series)))
     return {name: sums[:, 0] for name, sums in Forecasts.concat(pieces).sums.items()}
 
 
-def _floors(history: Batch, points: Floats) -> Floats:
-    return np.where((history.reduce(np.fmin) < 0) | (points < 0).any(axis=1), -np.inf, 0.0)[:, None]
+def _floors(history: Batch, ahead: Floats) -> Floats:
+    return np.where((history.reduce(np.fmin) < 0) | (ahead < 0).any(axis=1), -np.inf, 0.0)[:, None]
 
 
-def _moved(own: Forecasts, history: Batch, points: Floats, periods: Periods) -> Forecasts:
-    floors, sums = _floors(history, points), periods.summed(points)
+def _moved(own: Forecasts, points: Floats, floors: Floats, periods: Periods) -> Forecasts:
+    sums = periods.summed(points)
     none: Bools = np.zeros((len(points), 1), np.bool_)
     return own._replace(
         columns=moved_to(own.columns, points, none, floors, np.inf), sums=moved_to(own.sums, sums, none, floors, np.inf)

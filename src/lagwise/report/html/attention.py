@@ -56,6 +56,17 @@ class Attention:
     def largest(self) -> Ints:
         return np.argsort(-self.sizes, kind="stable")
 
+    @property
+    def counts(self) -> list[tuple[Concern, int]]:
+        """The commonest first, and the quiet ones last."""
+        counts = [(each, int(each.applies.sum())) for each in self.concerns]
+        return sorted(counts, key=lambda pair: (pair[0].quiet, -pair[1]))
+
+    def flagged(self, *labels: str) -> Bools:
+        """The series that have any of these concerns."""
+        found = [each.applies for each in self.concerns if each.label in labels]
+        return np.any([np.zeros(len(self.sizes), np.bool_), *found], axis=0)
+
     def of(self, series: int) -> list[tuple[int, str]]:
         """The place of each of its concerns, and the sentence."""
         found = [place for place, each in enumerate(self.concerns) if each.applies[series]]

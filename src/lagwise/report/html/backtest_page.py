@@ -48,7 +48,7 @@ def backtest_page(tested: Backtest) -> dict[str, Any]:
     ]
     caption = f"The figures for {record.name}" if record.name != BASELINE else ""
     if caption and ranking.ranked[0] == BASELINE:
-        caption += ", which seasonal naive beats"
+        caption += f", which seasonal naive beats on {ranking.metric.upper()}"
     return {
         "kind": "Backtest",
         "title": sections.title("Backtest", series, f"{words.periods(series.calendar, tested.plan.horizon)} ahead"),

@@ -19,6 +19,11 @@ class Comparison(NamedTuple):
     lag: int
     name: str  # such as "a year earlier"
 
+    @property
+    def when(self) -> str:
+        """To follow an amount."""
+        return f"in {self.name}" if self.name.startswith("the ") else self.name
+
 
 def window(batch: Batch, firsts: Ints, count: int) -> Floats:
     """(series, count): each series' values from its step in `firsts`, and NaN outside it."""
@@ -34,8 +39,8 @@ def mean(values: Floats) -> Floats:
 
 
 def summed(values: Floats, axis: Any = None) -> Any:
-    """Of those present, and NaN where none is."""
-    return np.where(np.isnan(values).all(axis), np.nan, np.nansum(values, axis))
+    """Of those present, and NaN where none is. Without an axis it is a number, not an array."""
+    return np.where(np.isnan(values).all(axis), np.nan, np.nansum(values, axis))[()]
 
 
 def growth(now: Floats, before: Floats, axis: Any = None) -> Any:
@@ -71,7 +76,5 @@ def choose_comparison(calendar: Calendar, season: int, horizon: int, history: fl
         one, count = f"{'an' if name == 'hour' else 'a'} {name} earlier", -(-horizon // length)
         options.append(Comparison(horizon, count * length, one if count == 1 else f"{counted(count, name)} earlier"))
         options.append(Comparison(min(horizon, length), length, one))
-    options = options or [
-        Comparison(horizon, horizon, f"the {words.periods(calendar, horizon).removeprefix('1 ')} before")
-    ]
+    options = options or [Comparison(horizon, horizon, f"the {words.stretch(calendar, horizon)} before")]
     return next((option for option in options if option.lag <= history), None)

@@ -16,6 +16,7 @@ from lagwise.report.html.outlook import Outlook, launched
 from lagwise.report.html.record import Scores
 from lagwise.workflow.knowledge.borrowing import ages, long_cycle
 
+ENDED, ENDED_LONG_AGO = "Ended", "Ended long ago"
 LARGE_CHANGE = 1.5  # a factor, up or down
 BEYOND_NOISE = 3.0  # standard deviations, which the change of a sporadic series must exceed
 SPORADIC = 0.3  # the share of zeros
@@ -23,6 +24,7 @@ UNLIKELY_ZEROS = 0.001  # the chance of a run of zeros, from their share before 
 BEFORE_ZEROS = 56  # the most periods that such a run is set against
 LONGER_RUN = 1.5  # times the longest earlier run
 NOT_RETURNING = 0.2  # the forecast, as a share of the level before the zeros
+STILL_FORECAST = 0.05  # likewise; above it, the forecast of an ended series needs explaining
 WIDE_RANGE = 3.0  # times the usual value
 WIDE_FOR_COUNTS = 8.0  # Poisson standard deviations, since small counts always have a wide range
 ODD_JUMP, JUMPS_SEEN = 6.0, 24  # times the mean of that many earlier changes
@@ -53,7 +55,11 @@ def history_concerns(panel: Panel, stakes: Floats) -> list[Concern]:
 
 
 def record_concerns(
-    scores: Scores, levels: Sequence[str], stakes: Floats, test: str = "In the backtest"
+    scores: Scores,
+    levels: Sequence[str],
+    stakes: Floats,
+    test: str = "In the backtest",
+    yardstick: str = "seasonal naive",
 ) -> list[Concern]:
     """Sporadic demand is not set against naive, since a forecast of nothing misses it by least."""
     tested, level = scores.points >= FEWEST_TESTED, float(levels[0]) if levels else np.nan
@@ -64,7 +70,7 @@ def record_concerns(
             stakes * np.minimum(scores.miss - scores.naive_miss, 1),
             lambda i: (
                 f"{test} it missed by {words.percent(scores.miss[i])}, "
-                f"and naive by only {words.percent(scores.naive_miss[i])}."
+                f"and {yardstick} by only {words.percent(scores.naive_miss[i])}."
             ),
         ),
         Concern(
@@ -108,7 +114,7 @@ class Signs:
                 self.shown,
                 lambda i: (
                     f"Its last value is for {self._period(self.lasts[i])}, "
-                    f"while others run to {self._period(self.end[i] - 1)}."
+                    f"while the table runs to {self._period(self.end[i] - 1)}."
                 ),
             ),
             self._large_change(),
@@ -178,7 +184,10 @@ class Signs:
             if not np.isfinite(usual[i]):
                 return "It has never sold, and its values have stopped."
             since = self._period(self.last_sales[i])
-            return f"It has sold nothing since {since}, {against(i)}. Its forecast comes to {forecast}."
+            nothing = f"It has sold nothing since {since}, {against(i)}."
+            if self.shown[i] <= STILL_FORECAST * usual[i] * outlook.horizon:
+                return f"{nothing} Its forecast comes to {forecast}."
+            return f"{nothing} It still has a forecast of {forecast}; if it is gone for good, give it an end date."
 
         def why_out(i: int) -> str:
             if stopped[i]:
@@ -194,8 +203,8 @@ class Signs:
         lost = np.fmax(usual * outlook.horizon, expected)
         fresh = np.clip(2 - 2 * silence / self.cycle, 0, 1)  # an old end is no news
         return [
-            Concern("Ended long ago", long_ago, lost, why_stopped, settles=True, quiet=True),
-            Concern("Ended", ended, np.fmax(expected, fresh * lost), why_stopped, settles=True),
+            Concern(ENDED_LONG_AGO, long_ago, lost, why_stopped, settles=True, quiet=True),
+            Concern(ENDED, ended, np.fmax(expected, fresh * lost), why_stopped, settles=True),
             Concern("Out of stock", stopped | excluded, lost, why_out, settles=True),
             Concern("Was out of stock", was_out, usual * longest, why_out),
         ]
@@ -234,12 +243,11 @@ class Signs:
         clear = self.steady | (np.abs(totals[0] - totals[1]) > BEYOND_NOISE * noise)
 
         def why(i: int) -> str:
-            what = "The forecast"
-            if not outlook.compared_whole:
-                what += f" for the first {words.periods(self.calendar, now.shape[1])}"
+            when = f"{'next' if outlook.compared_whole else 'first'} {words.stretch(self.calendar, now.shape[1])}"
             figure = totals[0][i] if abs(factor[i]) > NEGLIGIBLE else 0.0
-            earlier = outlook.comparison.name if outlook.comparison else ""
-            return f"{what} comes to {words.number(figure)}, against {words.number(totals[1][i])} {earlier}."
+            forecast = words.number(figure) + (" with your overrides" if outlook.overridden[outlook.totals + i] else "")
+            earlier = outlook.comparison.when if outlook.comparison else ""
+            return f"The forecast for the {when} comes to {forecast}, against {words.number(totals[1][i])} {earlier}."
 
         large = (factor > LARGE_CHANGE) | (factor < 1 / LARGE_CHANGE)
         return Concern("Large change", large & clear & ~outlook.newcomers[outlook.totals :], totals[0] - totals[1], why)

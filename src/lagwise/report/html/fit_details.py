@@ -38,7 +38,7 @@ def describe_fit(fit: Fit) -> dict[str, Any]:
     ]
     return {
         "explanation": fit.explain(),
-        "members": [(name, words.percent(weight, 0)) for name, weight in members] * (len(members) > 1),
+        "members": [(name, words.percent(weight, 0)) for name, weight in members] if len(members) > 1 else [],
         "components": components[:MOST_COMPONENTS],
         "source": source,
         "checks": _checks(fit),

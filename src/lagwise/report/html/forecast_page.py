@@ -12,7 +12,7 @@ from lagwise.report.html import sections, words
 from lagwise.report.html.attention import Attention
 from lagwise.report.html.charts import levels_of, recent, rival_style
 from lagwise.report.html.comparison import growth, summed
-from lagwise.report.html.concerns import Signs, record_concerns
+from lagwise.report.html.concerns import ENDED, ENDED_LONG_AGO, Signs, record_concerns
 from lagwise.report.html.fit_details import describe_fit
 from lagwise.report.html.listing import Column, Listing, Rounding, Track, tracks_of
 from lagwise.report.html.outlook import Outlook
@@ -57,7 +57,8 @@ def forecast_page(every: Outcome, **workers: Any) -> dict[str, Any]:
         drivers=(f"What drives the change on {outlook.comparison.name}", "Difference") if outlook.comparison else None,
     )
     whole = not isinstance(record, str) and len(record.series.backtest.panel) >= outlook.included.sum()
-    notes = outlook.notes + outlook.comparison_notes + _range_notes(outlook, ranges.gap)
+    notes = outlook.notes + _ending_notes(outlook, attention) + outlook.comparison_notes
+    notes += _range_notes(outlook, ranges.gap)
     tiles = [
         _total_tile(outlook, ranges, rounded, attention),
         sections.record_miss_tile(record, whole),
@@ -72,7 +73,7 @@ def forecast_page(every: Outcome, **workers: Any) -> dict[str, Any]:
         "notes": notes + _plan_notes(outlook, scenarios) + remarks,
         "record": sections.record_section(record),
         "listing": listing,
-        "table_note": _UNRANGED if levels and len(outlook.series) > ALL_RANGED else "",
+        "table_note": _UNRANGED if levels and len(outlook.series) > ALL_RANGED and outlook.horizon > 1 else "",
         "fits": _fits(outlook, listing, workers),
         "found": outlook.series.found,
     }
@@ -136,6 +137,22 @@ def _plan_notes(outlook: Outlook, scenarios: list[Track]) -> list[str]:
     return notes
 
 
+def _ending_notes(outlook: Outlook, attention: Attention) -> list[str]:
+    """What squares the total with the table that is written, and its count of ended series with the flags'."""
+    if outlook.tree is None:
+        return []
+    sums, total, notes = summed(outlook.point[outlook.totals :], 1), float(summed(outlook.point[0])), []
+    if outlook.added_total and (every := words.headline_number(summed(sums))) != words.headline_number(total):
+        notes.append(f"With those that are left out, the series' forecasts come to {every}.")
+    idle = attention.flagged(ENDED, ENDED_LONG_AGO) & outlook.included
+    if (amount := float(sums[idle].sum())) > WORTH_SAYING * abs(total):
+        notes.append(
+            f"Still in the total: {words.headline_number(amount)} for {idle.sum():,} series flagged as ended, "
+            "whose recent values are zeros."
+        )
+    return notes
+
+
 def _range_notes(outlook: Outlook, gap: float) -> list[str]:
     if not (outlook.added_total and levels_of(outlook.columns)):
         return []
@@ -151,7 +168,8 @@ def _range_notes(outlook: Outlook, gap: float) -> list[str]:
 
 def _total_tile(outlook: Outlook, ranges: Ranges, rounded: Rounding, attention: Attention) -> Tile:
     calendar, levels = outlook.calendar, levels_of(outlook.columns)
-    label = f"Total, next {words.periods(calendar, outlook.horizon).removeprefix('1 ')}"
+    ahead = f"next {words.stretch(calendar, outlook.horizon)}"
+    label = f"Total, {ahead}"
     if not outlook.has_total:
         return Tile(label, "None", "The series cannot be added up. Open each in the table.")
     figures = ranges.over_horizon | {"forecast": summed(outlook.point, 1)}
@@ -159,6 +177,10 @@ def _total_tile(outlook: Outlook, ranges: Ranges, rounded: Rounding, attention: 
     if 2 * abs(np.nansum(history)) < np.nansum(np.abs(history)):
         label, detail = "Forecast, first period", "The values lie on both sides of zero, so their total says little."
         figures = {name: column[:, 0] for name, column in ranges.by_step.items()}
+    elif len(outlook.series) == 1 and outlook.horizon > 1 and not rounded.counts[0]:  # perhaps a price or a rate
+        label, detail = f"Average, {ahead}", _change_of_total(outlook, attention, averaged=True)
+        detail += f" The sum is {words.headline_number(figures['forecast'][0])}."
+        figures = {name: values / outlook.horizon for name, values in figures.items()}
     figure = {name: words.headline_number(rounded(values)[0]) for name, values in figures.items()}
     second = ""
     if levels and figure[f"lo_{levels[-1]}"]:
@@ -170,23 +192,21 @@ def _total_tile(outlook: Outlook, ranges: Ranges, rounded: Rounding, attention: 
     return Tile(label, figure["forecast"], detail, second=second)
 
 
-def _change_of_total(outlook: Outlook, attention: Attention) -> str:
+def _change_of_total(outlook: Outlook, attention: Attention, averaged: bool = False) -> str:
     now, before, comparison = outlook.now, outlook.earlier, outlook.comparison
     if comparison is None or np.isnan(before[0]).all():
         return "The history has no comparable period."
+    if averaged:
+        now, before = (side / np.isfinite(before[0]).sum() for side in (now, before))
     change, difference = float(growth(now[0], before[0])), float(summed(now[0]) - summed(before[0]))
-    amount = words.percent(abs(change)) or words.number(abs(difference))
-    moved = "level with" if amount in ("0", "0.0%") else f"{'up' if difference > 0 else 'down'} {amount} on"
-    text = f"{moved} {comparison.name} ({words.headline_number(float(summed(before[0])))})"
+    moved, earlier = words.moved(change, difference), words.headline_number(summed(before[0]))
+    text = f"{moved} {'with' if moved == 'level' else 'on'} {comparison.name} ({earlier})"
     if not outlook.compared_whole:
-        text = f"first {words.periods(outlook.calendar, comparison.periods)}: {text}"
-    lasting = outlook.included & ~outlook.newcomers[outlook.totals :]
-    for concern in attention.concerns:
-        if concern.label.startswith("Ended"):
-            lasting &= ~concern.applies
+        text = f"first {words.stretch(outlook.calendar, comparison.periods)}: {text}"
+    lasting = outlook.included & ~outlook.newcomers[outlook.totals :] & ~attention.flagged(ENDED, ENDED_LONG_AGO)
     like_for_like = float(growth(now[outlook.totals :][lasting], before[outlook.totals :][lasting]))
     if abs(like_for_like - change) >= WORTH_SAYING:
-        text += f"; {words.change(like_for_like)} without new and ended series"
+        text += f"; {words.moved(like_for_like, like_for_like)} without new and ended series"
     return f"{words.capital(text)}."
 
 
@@ -198,9 +218,8 @@ def _sum_columns(outlook: Outlook, ranges: Ranges, rounded: Rounding) -> list[Co
         usual = outlook.totals > 1 or np.isfinite(low).mean() > 0.5
         columns.append(Column(f"{level}% range", low, "range", high, listed=bool(place == 0 and usual)))
     if BEFORE_OVERRIDES in outlook.columns:
-        before = summed(outlook.columns[BEFORE_OVERRIDES], 1)
-        changed = np.abs(before - summed(outlook.point, 1)) > 1e-9 * np.abs(before)
-        columns.append(Column("Before overrides", rounded(np.where(changed, before, np.nan)), listed=False))
+        before = np.where(outlook.overridden, summed(outlook.columns[BEFORE_OVERRIDES], 1), np.nan)
+        columns.append(Column("Before overrides", rounded(before), listed=False))
     return columns
 
 

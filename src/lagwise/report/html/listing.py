@@ -95,7 +95,7 @@ class Rounding:
 
     def __init__(self, history: Batch) -> None:
         recent = window(history, history.ends - history.trailing_gaps() - 36, 36)
-        self.counts = ~(recent % 1 > 0).any(axis=1)
+        self.counts = ~np.any(recent % 1 > 0, axis=1)
         self.least = NEGLIGIBLE * np.nan_to_num(mean(np.abs(recent)))
 
     def __call__(self, values: Floats) -> Floats:
@@ -183,7 +183,7 @@ class Listing:
             if times[name] > 1 and place < len(totals):
                 parts = (f"{key} {part}" for key, part in zip(ids.columns, totals[place]) if part != ALL)
                 name = " / ".join(parts) or f"Total {ALL}"
-            name = name[:LONGEST_TEXT] or "(blank)"
+            name = f"{name[:LONGEST_TEXT]}…" if len(name) > LONGEST_TEXT else name or "(blank)"
             if name in seen:
                 name = f"{name} ({place + 1})"
             seen.add(name)
@@ -217,7 +217,7 @@ class Listing:
         return {
             "entries": entries,
             "doubtful": len(attention.doubtful),
-            "concerns": [(each.label, int(each.applies.sum())) for each in attention.concerns],
+            "concerns": attention.counts,
             "first_page": figures_table("Series", self.names, self.rows[:PAGE_ROWS], columns),
             "count": self.count,
             "totals": self.totals,
@@ -236,7 +236,7 @@ class Listing:
         ends = np.maximum(history.ends, origins + max(track.values.shape[1] for track in self.tracks))
         steps = covered(np.minimum(history.starts, origins), ends)
         texts = {text: code for code, text in enumerate(dict.fromkeys([*self.models[rows], *self.panel.notes[rows]]))}
-        flagged = np.any([each.applies for each in attention.concerns] or [np.zeros(self.count, np.bool_)], axis=0)
+        flagged = attention.flagged(*(each.label for each in attention.concerns))
         stakes = np.append(np.full(self.totals, np.nan), attention.stakes)
         series = [row - self.totals for row in rows.tolist()]
         data = {

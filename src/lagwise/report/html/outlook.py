@@ -10,11 +10,12 @@ from lagwise.data.batch import Batch
 from lagwise.data.calendar import Calendar
 from lagwise.data.panel import Panel
 from lagwise.data.wording import counted
+from lagwise.errors import InputError
 from lagwise.models.estimates import texts
 from lagwise.report.html import words
 from lagwise.report.html.comparison import Comparison, choose_comparison, summed, window
 from lagwise.workflow.knowledge.borrowing import ages, long_cycle
-from lagwise.workflow.outcome import Outcome, steps_shown
+from lagwise.workflow.outcome import BEFORE_OVERRIDES, Outcome, steps_shown
 from lagwise.workflow.totals.histories import filled, have_ended, to_common_end, totals_of
 from lagwise.workflow.totals.tree import Tree
 
@@ -53,6 +54,12 @@ class Outlook:
     """Its rows are the totals and then the series. Series without a hierarchy get one total."""
 
     outcome: Outcome
+
+    def __post_init__(self) -> None:
+        if not self.included.any():
+            notes = self.outcome.forecasts.notes[-len(self.series) :]
+            first = [f"For {self.series.name(int(i))}: {notes[i]}" for i in np.flatnonzero(self.failed)[:1]]
+            raise InputError(" ".join(["There is nothing to report: every series has ended or failed.", *first]))
 
     @property
     def series(self) -> Panel:
@@ -149,6 +156,12 @@ class Outlook:
         return self.columns["forecast"]
 
     @cached_property
+    def overridden(self) -> Bools:
+        """The rows whose forecast in total was changed by overrides."""
+        before = summed(self.columns.get(BEFORE_OVERRIDES, self.point), 1)
+        return np.abs(before - summed(self.point, 1)) > 1e-9 * np.abs(before)
+
+    @cached_property
     def counted(self) -> Bools:
         """The rows that add up."""
         return np.append(np.ones(self.totals, np.bool_), self.included | (self.ended & (not self.added_total)))
@@ -231,7 +244,7 @@ class Outlook:
         apart, last = ~self.included & ~self.failed & ~self.ended, words.period(self.calendar, self.origin - 1)
         reasons = {"with no forecast": self.failed, f"whose history does not end in {last}": apart}
         if self.added_total:
-            reasons["whose values have stopped. The total's history includes what was sold"] = self.ended
+            reasons["that ended, with no recent values. The total's history includes what was sold"] = self.ended
         return [f"Left out of the total: {some.sum():,} series {why}." for why, some in reasons.items() if some.any()]
 
     @property

@@ -40,6 +40,8 @@ def ranges_of(outlook: Outlook, featured: Ints, **workers: Any) -> Ranges:
     if question.per in WHOLE_HORIZON:
         for name in names:
             sums[name][added:] = outcome.forecasts.sums[name][:, 0]
+    elif outlook.point.shape[1] == 1:  # sample paths would give the same range again, but only roughly
+        sums = {name: by_step[name][:, 0].copy() for name in names}
     elif names and len(rows := _ranged(outlook, featured)):
         batch = outcome.panel.batch
         periods = Periods.of(batch, WHOLE_HORIZON[0], steps_shown(batch, outlook.horizon, outcome.opened))
@@ -96,7 +98,7 @@ def sums_by_period(outlook: Outlook, **workers: Any) -> Sums | None:
         if periods.before[row]:
             texts[0] += f", with {words.periods(outlook.calendar, int(periods.before[row]))} of actual values"
         if periods.after[row] and periods.calendar:
-            texts[-1] += f", only its first {words.periods(outlook.calendar, counts[-1]).removeprefix('1 ')}"
+            texts[-1] += f", only its first {words.stretch(outlook.calendar, counts[-1])}"
         return texts
 
     unit = words.noun(calendar) if periods.calendar else words.periods(calendar, int(per))

@@ -154,7 +154,13 @@ class Record:
             held = (words.percent(float(part.held(each)), 0) for each in widest)
             best = [shown_name(next(iter(part.ranked), ""))] if rivals else []
             rows.append([words.level(level), f"{len(part.backtest.panel):,}", *misses, *held, *best])
-        columns = ["Level", "Rows", "Typical miss", "Naive's miss", *(f"{each}% range held" for each in widest)]
+        columns = [
+            "Level",
+            "Rows",
+            "Typical miss",
+            "Seasonal naive's miss",
+            *(f"{each}% range held" for each in widest),
+        ]
         columns += ["Lowest MASE"] if rivals else []
         return table_of(columns, rows, f"{shown_name(self.name)}, level by level")
 

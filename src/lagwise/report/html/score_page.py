@@ -174,10 +174,11 @@ def _listing(rows: pl.DataFrame, actuals: Panel, is_series: pl.Expr, nested: boo
         Column("Forecast", figures["forecast"]),
         Column("Forecast less actual", figures["forecast"] - figures["actual"], "signed"),
         Column("Bias", figures["bias"], "change"),
-        *sections.score_columns(scores, levels, listed=True),
+        *sections.score_columns(scores, levels, listed=True, yardstick="Naive"),
     ]
     of_series = {name: values[totals:] for name, values in figures.items()}
-    concerns = _concerns(of_series) + record_concerns(scores.after(totals), levels, of_series["actual"], "Here")
+    concerns = _concerns(of_series)
+    concerns += record_concerns(scores.after(totals), levels, of_series["actual"], "Here", "repeating the last value")
 
     latest = rows.sort("origin", "file").unique(["row", "first"], keep="last")
     cells, grids = (latest["row"].to_numpy(), (latest["first"] + latest[PERIODS] - 1 - first).to_numpy()), {}

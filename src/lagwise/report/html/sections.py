@@ -17,6 +17,7 @@ from lagwise.workflow.backtest.leaderboard import BASELINE
 COVERAGE_SLACK = 0.05
 LARGE_MISS = 0.5
 SAME_MISS = 0.05  # as a share of naive's
+FLAGS_NAMED = 2
 _PLAIN_NAMES = ("y", "value", "unique_id", "series", "id")  # which say nothing to the reader
 
 
@@ -55,7 +56,13 @@ def record_miss_tile(record: Record | str, whole: bool = True) -> Tile:
     if record.name == BASELINE:
         detail, naive = f"{detail} The model is seasonal naive.", np.nan
     total = None if len(tested.panel) == 1 else record.total_miss if whole else np.nan
-    return miss_tile(float(series.miss(record.name)), naive, "seasonal naive", detail, total)
+    miss = float(series.miss(record.name))
+    tile = miss_tile(miss, naive, "seasonal naive", detail, total)
+    leads = series.error(record.name) < series.error(BASELINE)
+    if abs(miss - naive) > SAME_MISS * naive and leads != (miss < naive):  # the ranking would seem to contradict it
+        other = f"By MASE, which counts each series equally, it is {'ahead' if leads else 'behind'}."
+        return tile._replace(detail=f"{tile.detail} {other}")
+    return tile
 
 
 def coverage_tile(held: dict[str, float], points: int) -> Tile:
@@ -75,18 +82,22 @@ def record_coverage_tile(record: Record | str) -> Tile:
     if isinstance(record, str):
         return Tile("How often ranges held", "Not tested", "There is no backtest.")
     held = {level: float(record.series.held(level)) for level in levels_of(record.columns)}
-    return coverage_tile(held, int(record.series.by_row.points.sum()))
+    tile = coverage_tile(held, int(record.series.by_row.points.sum()))
+    if held and record.backtest.tree and (of_total := words.percent(float(record.by_row.held[0]), 0)):
+        return tile._replace(detail=f"{tile.detail} The total's {next(iter(held))}% range held {of_total}.")
+    return tile
 
 
 def attention_tile(attention: Attention) -> Tile:
     count, total = len(attention.doubtful), len(attention.sizes)
-    quiet = " ".join(f"{each.label}: {each.applies.sum():,} series." for each in attention.concerns if each.quiet)
+    quiet = " ".join(f"{each.label}: {times:,} series." for each, times in attention.counts if each.quiet)
     if not count:
         return Tile("Needs attention", "None", quiet or "No series shows a warning sign.")
-    first = attention.concerns[0]
     if total == 1:
-        return Tile("Needs attention", "Yes", f"{first.label}; see below.", "warn")
-    detail = f"Most at stake: {first.label.lower()} ({first.applies.sum():,} series)."
+        return Tile("Needs attention", "Yes", f"{attention.concerns[0].label}; see below.", "warn")
+    flags = [f"{each.label} ({times:,})" for each, times in attention.counts if not each.quiet]
+    lead = "Commonest reasons" if len(flags) > FLAGS_NAMED else "Reasons" if len(flags) > 1 else "Reason"
+    detail = f"{lead}: {listed(flags[:FLAGS_NAMED])}."
     return Tile("Needs attention", f"{count:,}", detail, "warn", f"of {total:,} series")
 
 
@@ -103,10 +114,12 @@ def record_section(record: Record | str) -> dict[str, Any]:
     return {"lead": lead, "notes": tested.notes, "tables": tables, "chart": record.series.chart()}
 
 
-def score_columns(scores: Scores, levels: Sequence[str], listed: bool = False) -> list[Column]:
+def score_columns(
+    scores: Scores, levels: Sequence[str], listed: bool = False, yardstick: str = "Seasonal naive"
+) -> list[Column]:
     columns = [
         Column("Typical miss", scores.miss, "percent"),
-        Column("Naive's miss", scores.naive_miss, "percent", listed=listed),
+        Column(f"{yardstick}'s miss", scores.naive_miss, "percent", listed=listed),
     ]
     return columns + [Column(f"{level}% range held", scores.held, "share", listed=listed) for level in levels[:1]]
 
@@ -121,7 +134,8 @@ def about(panel: Panel, model: str, totals: int = 0) -> str:
     batch, calendar = panel.batch, panel.calendar
     first = int(batch.starts.min())
     names = [name for name in panel.ids.columns if name.lower() not in _PLAIN_NAMES]
-    what = f"{len(panel):,} {calendar.name} series" if calendar.dated else f"{len(panel):,} series"
+    count = "One" if len(panel) == 1 else f"{len(panel):,}"
+    what = f"{count} {calendar.name} series" if calendar.dated else f"{count} series"
     if len(panel) == 1 and panel.ids.width:
         what += f": {panel.name(0)}"
     elif names:

@@ -42,7 +42,7 @@ def verdict_of(record: Record) -> Verdict:
     sentences = [f"It has {words.rough_percent(lead)} less error than the runner-up, {second_name} ({scores})."]
     if _by_series(record):
         own, other = (summed(np.abs(record.errors(name)), (0, 2)) for name in (winner, second))
-        sentences.append(f"It is ahead in {(own < other).sum():,} of {np.isfinite(own).sum():,} series.")
+        sentences.append(f"It is ahead in {(own < other).sum():,} series, and behind in {(own > other).sum():,}.")
     evidence = _evidence(record)
     if test is None:
         headline = f"{first_name} leads, on too little evidence to call it the winner"
@@ -54,7 +54,7 @@ def verdict_of(record: Record) -> Verdict:
         headline = f"{first_name} leads, but that could be chance"
         sentences.append(f"Over {evidence}, chance could well give such a lead ({test.p_text}).")
         if test.observations < FEW_COMPARED:
-            sentences.append("So small a test proves little, even of a large lead.")
+            sentences.append("So small a test proves little.")
         elif close := [_in_a_sentence(name) for name in others[1:] if not _is_real(tests[name])]:
             sentences.append(f"Nor is it clearly ahead of {listed(close)}.")
     tone = "warn" if winner == BASELINE else "good" if _is_real(test) else ""
@@ -78,7 +78,7 @@ def with_tests(table: dict[str, Any], record: Record, verdict: Verdict) -> dict[
 def _on_naive(record: Record, tests: dict[str, HypothesisTest | None]) -> list[str]:
     winner = record.ranked[0]
     if winner == BASELINE:
-        return ["No model that was tried beats repeating the last season."]
+        return ["No model that was tried beats simply repeating the past."]
     if record.ranked[1] == BASELINE:
         return []
     lead, test = 1 - record.error(winner) / record.error(BASELINE), tests[BASELINE]

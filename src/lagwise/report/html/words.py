@@ -67,6 +67,12 @@ def rough_percent(share: float) -> str:
     return percent(share, 1 if abs(share) < 0.1 else 0)
 
 
+def moved(share: float, difference: float) -> str:
+    """Such as "up 3.1%", or by the amount where the share is undefined."""
+    amount = percent(abs(share)) or number(abs(difference))
+    return "level" if amount in ("0", "0.0%") else f"{'up' if difference > 0 else 'down'} {amount}"
+
+
 def lean(bias: float) -> str:
     """How forecasts ran, as in "ran 3.1% high"."""
     return "level with them" if abs(bias) < 0.0005 else f"{percent(abs(bias))} {'high' if bias > 0 else 'low'}"
@@ -82,6 +88,11 @@ def periods(calendar: Calendar, count: int) -> str:
     return counted(count, noun(calendar))
 
 
+def stretch(calendar: Calendar, count: int) -> str:
+    """To follow a word such as "next", where one period needs no number."""
+    return periods(calendar, count).removeprefix("1 ")
+
+
 def per(given: str) -> str:
     """The period of a total over time, from 1q, 3 or horizon."""
     if given in WHOLE_HORIZON:
@@ -90,7 +101,7 @@ def per(given: str) -> str:
 
 
 def last(calendar: Calendar, count: int) -> str:
-    return f"the last {periods(calendar, count).removeprefix('1 ')}"
+    return f"the last {stretch(calendar, count)}"
 
 
 def moment(iso: str, unit: str) -> str:

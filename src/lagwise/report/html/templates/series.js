@@ -205,7 +205,7 @@ function seriesCard(rows, row, opened) {
   const heading = opened ? make("h2", { tabindex: -1 }, rows.names[row]) : make("h3", rows.link(row));
   const summary = make(
     "div.summary",
-    make("header", heading, make("span", rows.levelOf(row))),
+    make("header", heading, make("span", row > 0 && rows.levelOf(row))),
     rows.reasonsOf(row).map((reason) => make("p.reason", tag(reason), " ", reason.why)),
     make("dl.facts", facts.map((column) => make("div", make("dt", column.title), make("dd", cellText(column, row))))),
     seriesChart(rows, row, opened ? "large" : ""),
