@@ -45,6 +45,7 @@ from lagwise.kernels.series.steps import count_gaps, difference, largest, quanti
 EDGE = 0.9999  # of a partial autocorrelation
 MA_EDGES = (0.85, 0.96, EDGE)
 CHEAP_GAPS = 24  # with more gaps in play, starts and orders are compared on a filled copy
+LARGE_STATE, FEW_GAPS = 128, 2  # the same for seasons so long that a fit takes seconds even without gaps
 # The first two partial autocorrelations of AR and MA factors that nearly cancel, where likelihoods have extra peaks.
 CANCELLING = np.array([(0.9, 0.0), (-0.9, 0.0), (0.5, 0.0), (0.85, -0.9), (0.5, -0.9), (0.0, -0.9), (-0.7, -0.9)])
 
@@ -146,7 +147,8 @@ def _takes_part(triangle: Floats, row: int, explained: int) -> bool:
 
 @inner_loop
 def is_cheap(data: Data, order: Order) -> bool:
-    return min(data.gaps, state_size(order)) <= CHEAP_GAPS
+    size = state_size(order)
+    return min(data.gaps, size) <= (CHEAP_GAPS if size <= LARGE_STATE else FEW_GAPS)
 
 
 @subroutine
