@@ -11,7 +11,7 @@ class Progress:
     _open = 0  # work inside other work shows no bar of its own
 
     def __init__(self, total: int, unit: str, logged: bool = False) -> None:
-        """Where nobody can watch, `logged` work prints a line at each tenth."""
+        """`logged` work is always long: its bar shows at once, and where nobody can watch it prints a line a tenth."""
         self._logged = logged
         self._total, self._unit, self._done = total, unit, 0
         self._bar: Any = None
@@ -21,6 +21,9 @@ class Progress:
         self._began = time.monotonic()
         self._watched = not Progress._open and ((sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules)
         Progress._open += 1
+        if self._logged:
+            self._began -= 2 * QUIET_SECONDS
+            self.advance(0)
         return self
 
     def advance(self, count: int = 1) -> None:

@@ -21,7 +21,7 @@ def warm(*, portable: bool = False) -> None:
     if not (missing := [job for job in jobs if not job.entry(target)]):
         say(f"All {len(jobs)} kernels are compiled already.")
         return
-    say(f"Compiling {len(missing)} of {len(jobs)} kernels.")
+    say(f"Compiling {len(missing)} of {len(jobs)} kernels, the longest first.")
     with Progress(len(missing), "kernels", logged=True) as progress:
         folder = warming.warm(missing, target, progress.advance)
     say(f"Compiled them in {time.monotonic() - began:.0f} s. They are kept in {folder}.")

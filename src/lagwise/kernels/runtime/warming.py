@@ -9,10 +9,11 @@ import os
 import pkgutil
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,8 +70,14 @@ def warm(jobs: list[Job], target: Target | None, on_done: Callable[[], None]) ->
     if not (folder := writable_folder()):
         raise LagwiseError("The compiled kernels cannot be saved. Set NUMBA_CACHE_DIR to a folder that is writable.")
     waiting, count = deque(_longest_first(jobs)), min(_room(), len(jobs))
-    with ThreadPoolExecutor(max(count, 1)) as pool:
-        for helper in [pool.submit(_help, waiting, target, on_done) for _ in range(count)]:
+    telling = threading.Lock()
+
+    def tell() -> None:
+        with telling:
+            on_done()
+
+    with _helpers(count, waiting, target, tell) as helpers:
+        for helper in helpers:
             helper.result()
     if USES_INTERNALS and not all(job.entry(target) for job in jobs):
         raise LagwiseError(f"Not all the kernels could be saved in {folder}. Make room there, or set NUMBA_CACHE_DIR.")
@@ -94,13 +101,18 @@ def compile_together(*kernels: Any) -> None:
 def _share_out(waiting: deque[Job]) -> None:
     mine = _taken(waiting)
     job = next(mine, None)  # the longest, since a helper needs a moment to start
-    with ThreadPoolExecutor(MOST_UNASKED) as pool:
-        for _ in range(min(_room() - 1, MOST_UNASKED - 1, len(waiting))):
-            pool.submit(_help, waiting, None, lambda: None)
+    with _helpers(min(_room() - 1, MOST_UNASKED - 1, len(waiting)), waiting, None, lambda: None):
+        while job:
+            job.run()
+            job = next(mine, None)
+
+
+@contextmanager
+def _helpers(count: int, waiting: deque[Job], *arguments: Any) -> Iterator[list[Future[None]]]:
+    """On leaving, each one finishes the job that it has, and takes no other."""
+    with ThreadPoolExecutor(max(count, 1)) as pool:
         try:
-            while job:
-                job.run()
-                job = next(mine, None)
+            yield [pool.submit(_help, waiting, *arguments) for _ in range(count)]
         finally:
             waiting.clear()
 

@@ -39,7 +39,7 @@ def _day_keys(days: Ints) -> list[Ints]:
     weekday = _weekday(days)
     dates, first = days.view("M8[D]"), (days - day).view("M8[D]")
     working_days_before = np.busday_count(first, dates)
-    working_days_after = np.busday_count(dates + 1, dates + to_end + 1)
+    working_days_after = np.busday_count((days + 1).view("M8[D]"), (days + to_end + 1).view("M8[D]"))
     working = np.where(working_days_before < 11, working_days_before, 11 + working_days_after)
     return [
         31 * month + day,
@@ -101,7 +101,7 @@ def _weekday(days: Ints) -> Ints:
 def _in_month(days: Ints) -> tuple[Ints, Ints, Ints]:
     """The month, the days before in it, and the days after, all from 0."""
     months = days.view("M8[D]").astype("M8[M]")
-    first, after = (edge.astype("M8[D]").view(np.int64) for edge in (months, months + 1))
+    first, after = (edge.astype("M8[D]").view(np.int64) for edge in (months, months + np.timedelta64(1, "M")))
     return months.view(np.int64) % 12, days - first, after - 1 - days
 
 

@@ -203,7 +203,7 @@ def _span(text: Any, flag: str, panel: Panel, reading: ReadOptions) -> tuple[int
             period = np.datetime64(str(text).strip())
         except ValueError:
             raise InputError(f"{flag} {text} is no date. Write one like 2020-03 or 2020-03-15.") from None
-        first, after = ((period + step).astype("M8[D]").view(np.int64) * DAY for step in (0, 1))
+        first, after = (period.view(np.int64) + np.arange(2)).view(period.dtype).astype("M8[D]").view(np.int64) * DAY
         if calendar.elapsed:
             edges = calendar.instants_of(
                 replace(calendar, unit="day", size=1, anchor=0, elapsed=False).times(np.array([first, after]) // DAY)
