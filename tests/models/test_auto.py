@@ -86,7 +86,7 @@ def test_a_new_slow_mover_stays_slow(season):
 
 def test_a_first_sale_after_years_of_none_promises_no_boom():
     forecast = lw.Auto(12).fit([0] * 47 + [1]).forecast(12)
-    assert forecast.quantile(0.95).max() <= 25
+    assert forecast.quantile(0.995).max() <= 4
 
 
 def test_sporadic_points_add_up():

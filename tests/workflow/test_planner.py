@@ -137,3 +137,10 @@ def test_a_closed_day_needs_no_future_regressors():
     )
     table = lw.forecast(history, 6, lw.Decomposable(), regressors="rate", future=ahead)
     assert table["date"].tolist() == ahead["date"].tolist() and table["forecast"].notna().all()
+
+
+def test_whole_points_differ_from_those_before_overrides_only_where_overridden():
+    table = pl.DataFrame({"month": ["2026-11", "2026-12"], "units": [10.4, 10.4]})
+    override = pl.DataFrame({"month": ["2027-01"], "units": [20]})
+    plan = lw.forecast(table, 8, lw.Naive(), overrides=override, whole=True)
+    assert (plan["forecast"] - plan["before_overrides"]).to_list() == [10] + [0] * 7

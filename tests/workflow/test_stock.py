@@ -5,6 +5,7 @@ from planning_support import TREE, shops
 from polars.testing import assert_frame_equal
 from scipy.optimize import brentq
 from scipy.stats import norm, poisson
+from support import panel_frame
 
 import lagwise as lw
 
@@ -78,3 +79,10 @@ def test_demand_follows_the_plan():
 def test_bad_input_names_the_cause(settings, message):
     with pytest.raises(lw.InputError, match=message):
         lw.stock(shops().with_columns(lead=(pl.col("store") != "Rome") * 2), value="units", **settings)
+
+
+def test_a_fill_rate_stocks_no_boom_for_a_first_sale_and_nothing_for_a_dead_product():
+    rows = panel_frame({"first": np.r_[np.zeros(53), 6], "dead": np.r_[[100.0, 90, 110] * 14, np.zeros(12)]})
+    dead, first = lw.stock(rows, 2, fill_rate=98).sort("unique_id")["reorder_point"]
+    assert 6 <= first <= 42
+    assert str(dead) == "0.0"

@@ -24,7 +24,6 @@ from lagwise.workflow.totals.histories import filled
 from lagwise.workflow.totals.periods import Periods
 from lagwise.workflow.totals.tree import Tree
 
-BEFORE_OVERRIDES = "before_overrides"
 PERIODS = "periods"
 SCENARIO = "scenario"
 

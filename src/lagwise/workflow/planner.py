@@ -14,6 +14,7 @@ from lagwise.data.panel import Panel
 from lagwise.data.spreadsheet import EXCEL_COLUMNS, EXCEL_ROWS, RESULT_SHEETS, Sheet
 from lagwise.errors import InputError
 
+BEFORE_OVERRIDES = "before_overrides"
 _MOST_CELLS = 300_000_000
 _MOST_SHEET_CELLS = 3_000_000  # of a sheet beside the result, which is left out if it would be larger
 _LEAST_HISTORY, _MOST_HISTORY = 12, 56  # periods
@@ -21,17 +22,20 @@ _LEAST_HISTORY, _MOST_HISTORY = 12, 56  # periods
 
 def in_whole_units(columns: dict[str, Floats], adding_up: Callable[[Floats], Floats]) -> dict[str, Floats]:
     """Each point takes over what rounding the earlier ones left, so any total from the start is right within a half."""
-    whole = {}
-    for name, column in columns.items():
-        if name.startswith(("lo_", "hi_", "q_")):
-            whole[name] = np.floor(column + 0.5)
-        else:  # the points, with and without overrides
-            running = np.floor(np.cumsum(column, axis=1) + 0.5)
-            whole[name] = adding_up(np.diff(running, axis=1, prepend=0))
+    whole = {name: np.floor(column + 0.5) for name, column in columns.items()}
+    points, before = columns["forecast"], columns.get(BEFORE_OVERRIDES, columns["forecast"])
+    overridden = points != before  # these carry among themselves, so that no other point moves
+    whole["forecast"] = adding_up(np.where(overridden, _carried(points * overridden), _carried(before)))
+    if BEFORE_OVERRIDES in columns:
+        whole[BEFORE_OVERRIDES] = adding_up(_carried(before))
     for name in whole:
         if name.startswith(("lo_", "hi_")):
             whole[name] = (np.minimum if name.startswith("lo_") else np.maximum)(whole[name], whole["forecast"])
     return whole
+
+
+def _carried(points: Floats) -> Floats:
+    return np.diff(np.floor(np.cumsum(points, axis=1) + 0.5), axis=1, prepend=0)
 
 
 def as_integers(values: Floats) -> pl.Series:

@@ -18,7 +18,8 @@ from lagwise.data.regressors.events import period_days
 from lagwise.data.wording import counted, listed
 from lagwise.errors import InputError, one_of
 from lagwise.workflow.knowledge.rules import Rules, id_texts, times_in
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, PERIODS, SCENARIO
+from lagwise.workflow.outcome import PERIODS, SCENARIO
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.totals.histories import filled, have_ended, side_by_side
 from lagwise.workflow.totals.tree import ALL, LEVEL
 

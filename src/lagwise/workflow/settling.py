@@ -8,7 +8,8 @@ from lagwise.data.wording import counted
 from lagwise.models.estimates import join_notes, texts, texts_by_code
 from lagwise.workflow.knowledge.known import Known
 from lagwise.workflow.knowledge.overrides import overridden, past_their_ends
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, Forecasts
+from lagwise.workflow.outcome import Forecasts
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.predicting import Stretches
 from lagwise.workflow.shaping import Shaped
 from lagwise.workflow.totals.reconcile import METHODS, moved_with_points, reconciled

@@ -57,7 +57,7 @@ class Cover:
         if not np.isnan(self.cycle).all():
             points = _for_fill_rate(demands, self._over(paths, self.periods - self.cycle), self.share)
         whole = (paths % 1 == 0).all(axis=(1, 2))
-        return {"reorder_point": np.where(whole, np.ceil(points - 1e-6), points)[:, None]}
+        return {"reorder_point": np.where(whole, np.ceil(points - 1e-6) + 0.0, points)[:, None]}  # not -0.0
 
 
 def _for_fill_rate(demands: Floats, earlier: Floats, share: Floats) -> Floats:

@@ -12,8 +12,9 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.data.batch import Batch
 from lagwise.models.estimates import texts
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, Forecasts, Outcome
+from lagwise.workflow.outcome import Forecasts, Outcome
 from lagwise.workflow.pipeline import predict_totals
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.predicting import Asking, predict_panel
 from lagwise.workflow.settling import moved_to
 from lagwise.workflow.totals.histories import future_of_totals, totals_of

@@ -26,9 +26,8 @@ def kernel(function: Function) -> Function:
     """Compile an entry point that only Python calls. It releases the GIL and is cached on disk."""
     if numba.config.DISABLE_JIT:
         return cast(Function, require_compiling)
-    dispatcher = DECLARED[f"{function.__module__}.{function.__name__}"] = entry_point(
-        function, OPTIONS | {"nogil": True}
-    )
+    dispatcher = entry_point(function, OPTIONS | {"nogil": True})
+    DECLARED[f"{function.__module__}.{function.__name__}"] = dispatcher
     return cast(Function, dispatcher)
 
 

@@ -38,7 +38,6 @@ _NEEDLESS_PASSES = (  # for closures, with-blocks, array expressions and inlinin
     typed_passes.NopythonRewrites,
     typed_passes.InlineOverloads,
 )
-_resolved_calls: dict[tuple[Any, ...], Any] = {}
 
 
 def entry_point(function: Callable[..., Any], options: dict[str, Any]) -> Any:
@@ -167,15 +166,15 @@ def _compile_subroutine(function: Callable[..., Any], arguments: tuple[Any, ...]
 def _compiling() -> Iterator[None]:
     """Type each kind of call once, and collect garbage rarely: compiling makes millions of objects."""
     typing = cpu_target.typing_context
-
+    resolved: dict[tuple[Any, ...], Any] = {}  # not kept, since a user's own compiling may change what they refer to
     resolve = partial(type(typing).resolve_function_type, typing)
 
     def resolve_once(function: Any, arguments: Any, keywords: Any) -> Any:
         if keywords or not all(isinstance(argument, types.Type) for argument in arguments):
             return resolve(function, arguments, keywords)
-        if (key := (function, *arguments)) not in _resolved_calls:
-            _resolved_calls[key] = resolve(function, arguments, keywords)
-        return _resolved_calls[key]
+        if (key := (function, *arguments)) not in resolved:
+            resolved[key] = resolve(function, arguments, keywords)
+        return resolved[key]
 
     with global_compiler_lock:
         usual = gc.get_threshold()

@@ -12,6 +12,8 @@ from lagwise.models.pretrained.distribution import Learnt, lasting_share
 from lagwise.models.pretrained.inputs import NO_MOVES
 from lagwise.models.pretrained.network import consult
 
+HIGHEST_LIMIT = 3  # in highest values; the far tail that allows for a launch would set a slow mover's stock
+
 
 def extent_of(batch: Batch, owners: Ints | None = None, ends: Ints | None = None) -> Extent:
     """Of every series, or of its `owners` up to those slots."""
@@ -38,6 +40,8 @@ def learnt_from(series: Series, steps: Ints, extent: Extent, effects: Effects | 
     if (lowered := (held < means) & (floors[:, None] == 0)).any():  # the limits come down with their point
         knots[lowered] *= (held[lowered] / means[lowered])[:, None]
     means = np.clip(held, knots[:, :, 0], knots[:, :, -1])
+    ceilings = HIGHEST_LIMIT * np.maximum(extent.high[:, None], means)
+    np.minimum(knots, ceilings[:, :, None], out=knots, where=floors[:, None, None] == 0)
     constant = np.flatnonzero(extent.low == extent.high)
     knots[constant] += (extent.low[constant, None] - knots[constant, :, MIDDLE])[:, :, None]
     means[constant] = extent.low[constant, None]

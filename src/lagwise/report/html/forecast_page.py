@@ -19,7 +19,8 @@ from lagwise.report.html.outlook import Outlook
 from lagwise.report.html.ranges import ALL_RANGED, Ranges, ranges_of, sums_by_period
 from lagwise.report.html.record import SEED, Record, Scores, plan_windows, sample_of, track_record
 from lagwise.report.html.sections import Tile
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, Outcome
+from lagwise.workflow.outcome import Outcome
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.predicting import estimate_panel
 
 LARGEST_TESTED = 100  # beside a sample

@@ -15,7 +15,8 @@ from lagwise.models.estimates import texts
 from lagwise.report.html import words
 from lagwise.report.html.comparison import Comparison, choose_comparison, summed, window
 from lagwise.workflow.knowledge.borrowing import ages, long_cycle
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, Outcome, steps_shown
+from lagwise.workflow.outcome import Outcome, steps_shown
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.totals.histories import filled, have_ended, to_common_end, totals_of
 from lagwise.workflow.totals.tree import Tree
 

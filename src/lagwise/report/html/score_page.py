@@ -19,7 +19,8 @@ from lagwise.report.html.concerns import record_concerns
 from lagwise.report.html.listing import Column, Listing, Track, figures_table, tracks_of
 from lagwise.report.html.record import Scores
 from lagwise.report.html.sections import Tile
-from lagwise.workflow.outcome import BEFORE_OVERRIDES, PERIODS, SCENARIO
+from lagwise.workflow.outcome import PERIODS, SCENARIO
+from lagwise.workflow.planner import BEFORE_OVERRIDES
 from lagwise.workflow.scoring import Scorecard, histories_of, metrics_of
 from lagwise.workflow.totals.tree import ALL, LEVEL, Tree
 
