@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,6 +28,7 @@ BESIDE_THE_PACKAGE = KERNELS / "__pycache__"
 IN_THE_WHEEL = KERNELS / "precompiled"
 CHECKSUM_BYTES = 32
 MADE_FOR = "made-for.txt"  # in the wheel
+_ANNOUNCING = threading.Lock()
 
 
 @cache
@@ -119,7 +121,8 @@ def announce_compiling() -> None:
     message = "lagwise: compiling for this machine, once for each family of models. `lagwise warm` does them all."
     if (IN_THE_WHEEL / MADE_FOR).exists():
         message += f" The kernels that came with it are for {(IN_THE_WHEEL / MADE_FOR).read_text(encoding='utf-8')}."
-    _announce(message)
+    with _ANNOUNCING:  # or two threads could both be the first
+        _announce(message)
 
 
 @cache
