@@ -22,7 +22,6 @@ class Progress:
         self._watched = not Progress._open and ((sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules)
         Progress._open += 1
         if self._logged:
-            self._began -= 2 * QUIET_SECONDS
             self.advance(0)
         return self
 
@@ -30,7 +29,7 @@ class Progress:
         self._done += count
         if self._bar:
             self._bar.update(self._task, completed=self._done)
-        elif self._watched and self._done < self._total and time.monotonic() - self._began > QUIET_SECONDS:
+        elif self._watched and self._done < self._total and self._is_long():
             from rich import console, progress
 
             columns = progress.BarColumn(), progress.MofNCompleteColumn(), self._unit, progress.TimeRemainingColumn()
@@ -39,6 +38,9 @@ class Progress:
             self._bar.start()
         elif self._logged and not self._watched and 10 * self._done % self._total < 10 * count:
             print(f"{self._done} of {self._total} {self._unit}", file=sys.stderr)
+
+    def _is_long(self) -> bool:
+        return self._logged or time.monotonic() - self._began > QUIET_SECONDS
 
     def __exit__(self, *_: object) -> None:
         Progress._open -= 1

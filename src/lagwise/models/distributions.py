@@ -19,9 +19,14 @@ def normal_quantiles(probabilities: Sequence[float]) -> Floats:
     return np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
 
 
+def shocks_by_step(paths: int, horizon: int, seed: int) -> Floats:
+    """Standard normal draws, (horizon, paths). A longer horizon starts with the same ones."""
+    return np.random.default_rng(seed).standard_normal((horizon, paths))
+
+
 def shocks(paths: int, horizon: int, seed: int) -> Floats:
-    """Standard normal draws, (paths, horizon). A longer horizon starts with the same ones."""
-    return np.ascontiguousarray(np.random.default_rng(seed).standard_normal((horizon, paths)).T)
+    """(paths, horizon)"""
+    return np.ascontiguousarray(shocks_by_step(paths, horizon, seed).T)
 
 
 def series_shocks(paths: int, horizon: int, seeds: Ints) -> Floats:

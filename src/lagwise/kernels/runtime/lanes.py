@@ -10,36 +10,20 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-from lagwise.kernels.runtime.vectors import pointer_to, repeated
+from lagwise.kernels.runtime.vectors import VectorType, holds, pointer_to, repeated
 
 Lanes: TypeAlias = Any
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-
-
-class _LanesType(types.Type):
-    pass
-
-
-_LANES = _LanesType("lanes")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, front_end_type: Any) -> None:
-        super().__init__(manager, front_end_type, _VECTOR)
+_LANES = VectorType("lanes", _VECTOR)
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _LANES:
         return value
     return repeated(builder, _VECTOR, context.cast(builder, value, kind, types.float64))
-
-
-def _holds_rows(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
 
 
 @intrinsic
@@ -61,7 +45,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         return builder.load(pointer_to(context, builder, _VECTOR, sig.args[0], *args), align=8, typ=_VECTOR)
 
-    return (_LANES(array, types.intp), emit) if _holds_rows(array) else None
+    return (_LANES(array, types.intp), emit) if holds(array, types.float64) else None
 
 
 @intrinsic
@@ -72,7 +56,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         row = pointer_to(context, builder, _VECTOR, sig.args[0], args[0], args[1])
         builder.store(_widen(context, builder, args[2], sig.args[2]), row, align=8)
 
-    return (types.void(array, types.intp, types.unliteral(value)), emit) if _holds_rows(array) else None
+    return (types.void(array, types.intp, types.unliteral(value)), emit) if holds(array, types.float64) else None
 
 
 @intrinsic

@@ -4,29 +4,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
-from lagwise.kernels.runtime.vectors import pointer_to, repeated
+from lagwise.kernels.runtime.vectors import VectorType, holds, pointer_to, repeated
 
 SINGLES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), SINGLES)
-
-
-class _SinglesType(types.Type):
-    pass
-
-
-_SINGLES = _SinglesType("singles")
-
-
-@register_model(_SinglesType)
-class _SinglesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, front_end_type: Any) -> None:
-        super().__init__(manager, front_end_type, _VECTOR)
-
-
-def _holds_singles(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float32
+_SINGLES = VectorType("singles", _VECTOR)
 
 
 @intrinsic
@@ -36,7 +20,7 @@ def load_singles(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         return builder.load(pointer_to(context, builder, _VECTOR, sig.args[0], *args), align=4, typ=_VECTOR)
 
-    return (_SINGLES(array, types.intp), emit) if _holds_singles(array) else None
+    return (_SINGLES(array, types.intp), emit) if holds(array, types.float32) else None
 
 
 @intrinsic
@@ -44,7 +28,7 @@ def store_singles(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
         builder.store(args[2], pointer_to(context, builder, _VECTOR, sig.args[0], args[0], args[1]), align=4)
 
-    return (types.void(array, types.intp, _SINGLES), emit) if _holds_singles(array) else None
+    return (types.void(array, types.intp, _SINGLES), emit) if holds(array, types.float32) else None
 
 
 @intrinsic

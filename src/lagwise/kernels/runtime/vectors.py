@@ -1,10 +1,31 @@
-"""The LLVM instructions that `lanes.py` and `singles.py` share."""
+"""The type and the LLVM instructions that `lanes.py` and `singles.py` share."""
 
 from typing import Any
 
 from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model
 
 from lagwise.kernels.runtime.compiler import CHECK_BOUNDS
+
+
+class VectorType(types.Type):
+    """An LLVM vector as one Numba value."""
+
+    def __init__(self, name: str, vector: ir.VectorType) -> None:
+        super().__init__(name)
+        self.vector = vector
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        super().__init__(manager, kind, kind.vector)
+
+
+def holds(array: Any, number: Any) -> bool:
+    """Whether this is the type of a C-contiguous array of such numbers."""
+    return isinstance(array, types.Array) and array.layout == "C" and array.dtype == number
 
 
 def repeated(builder: Any, vector: ir.VectorType, value: Any) -> Any:

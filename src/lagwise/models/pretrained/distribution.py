@@ -8,7 +8,7 @@ import numpy as np
 from lagwise.arrays import Bools, Floats, Ints
 from lagwise.kernels.numerics.scores import mix_scores
 from lagwise.kernels.pretrained.network import MIDDLE, PROBABILITIES
-from lagwise.models.distributions import Distribution, between_knots, normal_quantiles
+from lagwise.models.distributions import Distribution, between_knots, normal_quantiles, shocks_by_step
 
 _FURTHEST_SCORE = 3.0  # so that one wild value does not carry the next ones' forecasts away
 
@@ -42,26 +42,27 @@ class Learnt(Distribution):
         return self._at(normal_quantiles(probabilities)).transpose(1, 0, 2)
 
     def sample(self, paths: int, seeds: Ints) -> Floats:
-        steps = np.arange(1, self.point.shape[1] + 1)
-        kept, shares = np.exp(-np.diff(_clock(self.dependence, steps))), _share(self.dependence, steps)
-        scores = np.empty((len(seeds), paths, len(steps)))
+        horizon, (shares, kept) = self.point.shape[1], self._lasting()
+        scores = np.empty((len(seeds), paths, horizon))
         for i, seed in enumerate(seeds.tolist()):
-            mix_scores(
-                np.random.default_rng(seed).standard_normal((2 * len(steps), paths)), kept[i], shares[i], scores[i]
-            )
+            mix_scores(shocks_by_step(paths, 2 * horizon, seed), kept[i], shares[i], scores[i])
         return self._at(scores)
+
+    def _lasting(self) -> tuple[Floats, Floats]:
+        """For each series: w at each step, and how much of x each step keeps of the one before."""
+        steps = np.arange(1, self.point.shape[1] + 1)
+        return _share(self.dependence, steps), np.exp(-np.diff(_clock(self.dependence, steps)))
 
     def step_by_step(self, values: Floats, series: Ints, steps: Ints) -> "Learnt":
         """A row for each of these steps (from 0) of these series, given the `values` before it: (series, horizon).
 
         A Kalman filter follows the lasting part of the normal scores.
         """
-        every, grid = np.arange(1, self.point.shape[1] + 1), normal_quantiles(PROBABILITIES)
-        share, kept = _share(self.dependence, every), np.exp(-np.diff(_clock(self.dependence, every)))
+        (share, kept), grid = self._lasting(), normal_quantiles(PROBABILITIES)
         scores, middle = self._scores_of(values), self.knots[:, :, MIDDLE]
         centres, variances = np.zeros(share.shape), np.ones(share.shape)
         mean, variance = np.zeros(len(share)), np.ones(len(share))
-        for k in range(1, len(every)):
+        for k in range(1, share.shape[1]):
             gain = np.sqrt(share[:, k - 1]) * variance / variances[:, k - 1] * ~np.isnan(scores[:, k - 1])
             mean = kept[:, k - 1] * (mean + gain * np.nan_to_num(scores[:, k - 1] - centres[:, k - 1]))
             variance = 1 + kept[:, k - 1] ** 2 * (variance - gain**2 * variances[:, k - 1] - 1)

@@ -18,7 +18,7 @@ from lagwise.kernels.smoothing.ets_filter import ADDITIVE, COMMON, MULTIPLICATIV
 from lagwise.kernels.smoothing.ets_layout import ESTIMATED, FIRST_REGRESSOR, FORM, SEASONAL, SKIP
 from lagwise.kernels.smoothing.ets_run import simulate_ets
 from lagwise.models.contract import Model, OneStep, Refusals, Replay, brevity_notes, not_positive, seasonless, too_short
-from lagwise.models.distributions import Bell, Distribution, Simulated, normal_where_known, shocks
+from lagwise.models.distributions import Bell, Distribution, Simulated, normal_where_known, shocks_by_step
 from lagwise.models.estimates import Estimates, texts_by_code
 from lagwise.models.layout import LARGEST_WHOLE, Rows
 from lagwise.models.regressors import regressor_notes
@@ -182,7 +182,7 @@ def _paths(estimates: Estimates, batch: Batch, future: Future, i: int, paths: in
     y, start = batch.series(i), batch.offsets[i]
     n = int(np.flatnonzero(~np.isnan(y))[-1]) + 1
     draws = np.zeros((len(y) - n + future.horizon, -(-paths // WIDTH) * WIDTH))
-    draws[:, :paths] = shocks(paths, len(draws), seed).T
+    draws[:, :paths] = shocks_by_step(paths, len(draws), seed)
     regressors, model = batch.regressors[start : start + n], estimates.parameters[i][FIRST_MODEL:]
     return simulate_ets(y[:n], regressors, future.regressors[i], batch.seasons[i], model, draws)[:paths]
 
